@@ -1,0 +1,16 @@
+"""Sizes past which ProBot refuses at once instead of running out of memory later."""
+
+from probot_lib.errors import ProBotError
+
+MAX_INPUTS = 10_000
+MAX_TARGETS = 2_000
+MAX_CATEGORIES = 1_000
+MAX_COMPONENTS = 256
+MAX_MEMBERS = 100
+MAX_DRAWS = 10_000_000
+
+
+def check_limit(count: int, limit: int, what: str) -> None:
+    """Refuse a count that is past its limit."""
+    if count > limit:
+        raise ProBotError(f"{count:,} {what} is past the limit of {limit:,}. Use fewer.")
