@@ -1,5 +1,7 @@
 """Sizes past which ProBot refuses at once instead of running out of memory later."""
 
+import psutil
+
 from probot_lib.errors import ProBotError
 
 MAX_INPUTS = 10_000
@@ -14,3 +16,11 @@ def check_limit(count: int, limit: int, what: str) -> None:
     """Refuse a count that is past its limit."""
     if count > limit:
         raise ProBotError(f"{count:,} {what} is past the limit of {limit:,}. Use fewer.")
+
+
+def check_memory(size: float, what: str, remedy: str) -> None:
+    """Refuse work that needs more bytes than are free."""
+    if size > (free := psutil.virtual_memory().available):
+        raise ProBotError(
+            f"{what} would need {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB is free. {remedy}"
+        )

@@ -1,0 +1,91 @@
+"""Users' tables, arrays and lists as DataFrames with known column names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from probot_lib.errors import ProBotError, suggest
+
+Table = Any  # a DataFrame, Series or dict of columns (by name), or anything array-like (by position)
+Array = NDArray[np.float64]
+
+
+def default_names(prefix: str, count: int) -> list[str]:
+    """x0, x1, …; a lone column is just x."""
+    return [prefix] if count == 1 else [f"{prefix}{i}" for i in range(count)]
+
+
+def as_frame(table: Table, prefix: str) -> pd.DataFrame:
+    """Keep the table's own column names, or number the columns of an array."""
+    frame = _named(table)
+    if frame is None:
+        values = _positional(table)
+        values = values[:, None] if values.ndim == 1 else values
+        frame = pd.DataFrame(values, columns=default_names(prefix, values.shape[1])).infer_objects()
+    if frame.columns.has_duplicates:
+        raise ProBotError(
+            f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one."
+        )
+    return frame
+
+
+def match(table: Table, names: Sequence[str], needed: Sequence[str] | None = None) -> pd.DataFrame:
+    """The `needed` columns (all of `names` by default): by name from a table, by position from an array.
+
+    A flat array is one row if there are several names, and one column if there is one.
+    """
+    needed = list(names if needed is None else needed)
+    if isinstance(table, pd.Series) and table.name not in needed:
+        table = table.to_frame().T.infer_objects() if set(needed) <= set(table.index) else table.to_numpy()
+    if _named(table) is None:
+        values = _positional(table)
+        values = values.reshape((-1, 1) if len(names) == 1 else (1, -1)) if values.ndim == 1 else values
+        if values.shape[1] != len(names):
+            shown = ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
+            raise ProBotError(f"Expected {len(names)} columns ({shown}), but got shape {np.shape(table)}.")
+        table = pd.DataFrame(values, columns=list(names), copy=False).infer_objects()
+    frame = as_frame(table, "")
+    for name in needed:
+        if name not in frame.columns:
+            raise ProBotError(f"The table has no column {name!r}. {suggest(name, frame.columns)}")
+    return frame[needed]
+
+
+def as_numbers(column: pd.Series) -> Array:
+    """A column as float64, with NaN for gaps."""
+    if not pd.api.types.is_numeric_dtype(column):
+        parsed = pd.to_numeric(column.astype("string"), errors="coerce")
+        if len(words := column[parsed.isna() & column.notna()]):
+            raise ProBotError(
+                f"Column {column.name!r} must hold numbers, but {len(words):,} of its values do not, "
+                f"such as {str(words.iloc[0])[:40]!r}. Correct them or leave them empty."
+            )
+        column = parsed
+    return column.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def as_matrix(frame: pd.DataFrame) -> Array:
+    """All columns as an (N, D) float64 array."""
+    return np.column_stack([as_numbers(column) for _, column in frame.items()])
+
+
+def _named(table: Table) -> pd.DataFrame | None:
+    if isinstance(table, Mapping):
+        table = pd.DataFrame({name: np.atleast_1d(values) for name, values in table.items()})
+    if isinstance(table, pd.Series) and table.name is not None:
+        table = table.to_frame()
+    if not isinstance(table, pd.DataFrame) or isinstance(table.columns, pd.RangeIndex):
+        return None
+    return table.set_axis([str(name) for name in table.columns], axis=1)
+
+
+def _positional(table: Table) -> NDArray[Any]:
+    values = np.atleast_1d(np.asarray(table))
+    if values.ndim > 2:
+        raise ProBotError(
+            f"Expected rows and columns, but got shape {values.shape}. Reshape it to (rows, -1)."
+        )
+    return values

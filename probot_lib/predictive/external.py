@@ -1,0 +1,57 @@
+"""Predictions that another tool made."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from probot_lib.columns.matching import Table, as_frame, as_matrix, default_names
+from probot_lib.errors import ProBotError
+from probot_lib.predictive.covariance import Diagonal
+from probot_lib.predictive.draws import Draws
+from probot_lib.predictive.mixture import Mixture
+from probot_lib.predictive.prediction import Prediction
+
+
+def from_samples(draws: ArrayLike, *, names: Sequence[str] | None = None) -> Prediction:
+    """A prediction from draws of shape (S, N, D), or (S, N) for one target."""
+    values = np.asarray(draws, dtype=np.float64)
+    if values.ndim not in (2, 3) or len(values) < 2:
+        raise ProBotError(
+            f"Expected at least 2 draws, as (draws, rows, targets), but got shape {values.shape}."
+        )
+    _check_finite(values, "draws")
+    distribution = Draws(torch.tensor(np.atleast_3d(values)))
+    return Prediction.of(distribution, _names(names, distribution.shape[1]))
+
+
+def from_normal(mean: Table, sd: Table, *, names: Sequence[str] | None = None) -> Prediction:
+    """Independent normal targets. `mean` is (N, D) or (N,); `sd` has that shape or broadcasts to it."""
+    frame = as_frame(mean, "y")
+    means, sds = as_matrix(frame), np.asarray(sd, dtype=np.float64)
+    if set(getattr(sd, "columns", ())) == set(frame.columns):
+        sds = as_matrix(sd[frame.columns])
+    try:
+        sds = np.broadcast_to(sds[:, None] if sds.ndim == means.shape[1] == 1 else sds, means.shape)
+    except ValueError:
+        raise ProBotError(
+            f"The sds have shape {sds.shape}, which does not fit the means' {means.shape}."
+        ) from None
+    _check_finite(means, "means")
+    if count := np.count_nonzero(~((sds > 0) & (sds < np.inf))):
+        raise ProBotError(f"{count:,} sds are not positive and finite. Correct them or leave those rows out.")
+    log_weights = torch.zeros(1, len(means), dtype=torch.float64)
+    mixture = Mixture(log_weights, torch.tensor(means.T)[None], Diagonal(torch.tensor(sds.T).log()[None]))
+    return Prediction.of(mixture, _names(list(frame.columns) if names is None else names, means.shape[1]))
+
+
+def _check_finite(values: np.ndarray, what: str) -> None:
+    if count := np.count_nonzero(~np.isfinite(values)):
+        raise ProBotError(f"{count:,} {what} are NaN or infinite. Correct them or leave those rows out.")
+
+
+def _names(names: Sequence[str] | None, targets: int) -> list[str]:
+    if names is not None and len(names) != targets:
+        raise ProBotError(f"Got {len(names)} names for {targets} targets. Give one name a target.")
+    return default_names("y", targets) if names is None else list(names)

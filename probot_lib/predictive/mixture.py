@@ -1,0 +1,153 @@
+"""Gaussian mixtures, with their closed forms."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from probot_lib.predictive.covariance import Covariance, Diagonal, pick
+from probot_lib.predictive.distribution import Distribution, RowIndex, weighted_moments
+from probot_lib.predictive.roots import mixture_quantile, normal_cdf
+from probot_lib.predictive.warp import Warp
+
+_NODES, _NODE_WEIGHTS = (torch.tensor(v)[:, None] for v in np.polynomial.hermite_e.hermegauss(32))
+
+
+@dataclass(frozen=True)
+class Mixture(Distribution):
+    """K Gaussian components a row.
+
+    While members train side by side, every tensor has a leading member axis; `log_prob` and
+    `moments` work through it, and `pooled` removes it.
+    """
+
+    log_weights: Tensor  # (..., K, N)
+    means: Tensor  # (..., K, D, N)
+    covariance: Covariance
+    member_count: int = 1
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.means.shape[-1], self.means.shape[-2]
+
+    @property
+    def row_size(self) -> int:
+        components, targets = self.means.shape[-3:-1]
+        return components * targets * (2 if isinstance(self.covariance, Diagonal) else min(targets, 30) + 2)
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Mixture":
+        """Apply `change` to every tensor."""
+        return Mixture(
+            change(self.log_weights), change(self.means), self.covariance.map(change), self.member_count
+        )
+
+    def __getitem__(self, rows: RowIndex) -> "Mixture":
+        return self.map(lambda values: values[..., rows])
+
+    def pooled(self) -> "Mixture":
+        """The equal mixture of the members, in float64 on the CPU."""
+        count = len(self.means)
+        flat = self.map(lambda values: values.flatten(0, 1).to("cpu", torch.float64))
+        log_weights = flat.log_weights.unflatten(0, (count, -1)).log_softmax(1).flatten(0, 1)
+        return replace(flat, log_weights=log_weights - math.log(count), member_count=count)
+
+    def members(self) -> list[Distribution]:
+        count = self.member_count
+        whole = replace(self, log_weights=self.log_weights + math.log(count), member_count=1)
+        return [whole.map(lambda values, m=m: values.chunk(count)[m]) for m in range(count)]  # type: ignore[misc]
+
+    def affine(self, shift: Tensor, scale: Tensor) -> "Mixture":
+        """The distribution of shift + scale·y, for a (D,) scale and a (D,) or (N, D) shift."""
+        means = torch.addcmul(torch.atleast_2d(shift).T, self.means, scale[:, None])
+        return replace(self, means=means, covariance=self.covariance.scaled(scale[:, None]))
+
+    @cached_property
+    def weights(self) -> Tensor:
+        """(..., K, 1, N), to broadcast over targets."""
+        return self.log_weights.exp().unsqueeze(-2)
+
+    def log_prob(self, y: Tensor) -> Tensor:
+        y = y.mT.unsqueeze(-3)
+        residual, observed = y - self.means, None
+        if (missing := y.isnan()).any():
+            residual, observed = residual.masked_fill(missing, 0), ~missing
+        return (self.log_weights + self.covariance.log_density(residual, observed)).logsumexp(-2)
+
+    @property
+    def mean(self) -> Tensor:
+        return (self.weights * self.means).sum(-3).mT
+
+    @cached_property
+    def moments(self) -> tuple[Tensor, Tensor]:
+        mean = self.mean
+        spread = (self.means - mean.mT.unsqueeze(-3)).square() + self.covariance.sd.square()
+        return mean, (self.weights * spread).sum(-3).mT
+
+    def warped_moments(self, warps: Sequence[Warp]) -> tuple[Tensor, Tensor]:
+        sd = self.covariance.sd
+        columns = [_component_moments(warp, self.means[:, d], sd[:, d]) for d, warp in enumerate(warps)]
+        means, variances = (torch.stack(moment, 1) for moment in zip(*columns, strict=True))
+        mean, between = weighted_moments(means, self.weights)
+        return mean.T, (between + (self.weights * variances).sum(0)).T
+
+    def cdf(self, y: Tensor) -> Tensor:
+        z = (y.mT.unsqueeze(-3) - self.means) / self.covariance.sd
+        return (self.weights * normal_cdf(z)).sum(-3).mT.clamp(max=1)
+
+    def quantile(self, level: Tensor) -> Tensor:
+        if level.ndim > 2:
+            return torch.stack([self.quantile(part) for part in level])
+        mean, variance = self.moments
+        parts = (self.weights.expand_as(self.means), self.means, self.covariance.sd)
+        guess = torch.addcmul(mean, variance.sqrt(), torch.special.ndtri(level))
+        flat = mixture_quantile(*(part.flatten(1) for part in parts), level.T.flatten(), guess.T.flatten())
+        return flat.reshape(level.T.shape).T
+
+    def sample(self, draws: int, generator: Generator) -> Tensor:
+        thresholds = self.weights[:-1, 0].cumsum(0).T.contiguous()
+        uniform = torch.rand(len(self), draws, generator=generator, dtype=thresholds.dtype)
+        component = torch.searchsorted(thresholds, uniform)
+        return self.covariance.draw(component, generator).add_(pick(self.means, component)).permute(2, 1, 0)
+
+    def crps(self, y: Tensor) -> Tensor:
+        """E|Y - y| - E|Y - Y'| / 2, where each term is a sum over components."""
+        weights, means, sd = self.weights, self.means, self.covariance.sd
+        score = (weights * (_mean_distance(y.T - means, sd) - weights * sd / math.sqrt(math.pi))).sum(0)
+        for k in range(1, len(means)):
+            apart = _mean_distance(means[:k] - means[k], torch.hypot(sd[:k], sd[k]))
+            score -= weights[k] * (weights[:k] * apart).sum(0)
+        return score.T
+
+    def project(self, directions: Tensor) -> "Mixture":
+        log_sd = self.covariance.variance_along(directions.T).log().unsqueeze(1) / 2
+        return replace(
+            self, means=(self.means * directions.T).sum(1, keepdim=True), covariance=Diagonal(log_sd)
+        )
+
+    def point(self, threshold: float) -> Tensor:
+        heaviest, component = self.log_weights.max(0)
+        top = pick(self.means, component[:, None])[..., 0].T
+        return torch.where(heaviest.exp()[:, None] > threshold, top, self.mean)
+
+
+def _mean_distance(mean: Tensor, sd: Tensor) -> Tensor:
+    """E|Z| for a normal Z."""
+    z = mean / (sd * math.sqrt(2))
+    return mean * z.erf() + sd * math.sqrt(2 / math.pi) * (-z.square().clamp(max=700)).exp()
+
+
+def _component_moments(warp: Warp, means: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
+    if warp.edges:
+        weights = _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
+        each = [
+            weighted_moments(warp.restore(m + s * _NODES), weights) for m, s in zip(means, sd, strict=True)
+        ]
+        return torch.stack([mean for mean, _ in each]), torch.stack([variance for _, variance in each])
+    if warp.log:
+        mean = (means + sd.square() / 2).exp()
+        return mean, mean.square() * sd.square().expm1()
+    return means, sd.square()

@@ -1,0 +1,242 @@
+"""The one kind of result that every model returns."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from probot_lib.columns.matching import Array, Table, as_matrix, default_names, match
+from probot_lib.errors import ProBotError
+from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
+from probot_lib.predictive.distribution import Distribution, RowIndex
+
+Flags = NDArray[np.bool_]
+SUMMARY = ("mean", "sd", "q05", "q50", "q95")
+_CHUNK_VALUES = 2**20  # small enough to stay in the processor's cache
+_POINT_THRESHOLDS = {"top": 0.0, "average": 1.0}
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """Rows whose distributions are built a chunk at a time, because all of them might not fit in memory."""
+
+    make: Callable[[Tensor], Distribution]
+    inputs: Tensor
+    row_size: int
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, rows: RowIndex) -> "Deferred":
+        return replace(self, inputs=self.inputs[rows])
+
+    def build(self) -> Distribution:
+        return self.make(self.inputs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """N distributions over D targets, in the user's units.
+
+    Attributes:
+        names: The targets.
+        answered: False where an input had a gap or a category that training never saw. Every result
+            for such a row is NaN.
+        outside: True for rows outside what the model was trained on.
+        constant: True for targets that a simulator never varies.
+    """
+
+    source: Distribution | Deferred
+    names: list[str]
+    answered: Flags
+    outside: Flags
+    constant: Flags
+    spread: Callable[[Array, np.random.Generator], Array] | None = None
+
+    @classmethod
+    def of(cls, distribution: Distribution, names: Sequence[str]) -> "Prediction":
+        """A prediction with nothing flagged."""
+        rows, targets = distribution.shape
+        return cls(
+            distribution, list(names), np.ones(rows, bool), np.zeros(rows, bool), np.zeros(targets, bool)
+        )
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __repr__(self) -> str:
+        return f"<Prediction of {', '.join(self.names)} for {len(self):,} rows>"
+
+    def __getitem__(self, rows: Any) -> "Prediction":
+        """The rows of a slice, a mask, indices or one index."""
+        if not (isinstance(rows, slice) and rows.step is None):
+            rows = np.atleast_1d(np.arange(len(self))[rows])
+        source = self.source[rows if isinstance(rows, slice) else torch.tensor(rows)]
+        return replace(self, source=source, answered=self.answered[rows], outside=self.outside[rows])
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        """All rows at once, at the level of tensors. On a large prediction, use it through `map`."""
+        return self.source.build()
+
+    @property
+    def mean(self) -> Array:
+        """(N, D)."""
+        return self._moments[0].copy()
+
+    @property
+    def sd(self) -> Array:
+        """(N, D)."""
+        return np.sqrt(self._moments[1])
+
+    @cached_property
+    def _moments(self) -> Array:
+        return self.map(lambda part: torch.stack(part.moments))
+
+    def variance_split(self) -> tuple[Array, Array]:
+        """The members' mean variance (aleatoric) and the variance of their means (epistemic), each (N, D)."""
+
+        def split(part: Distribution) -> Tensor:
+            moments = torch.stack([torch.stack(member.moments) for member in part.members()])
+            return torch.stack([moments[:, 1].mean(0), moments[:, 0].var(0, correction=0)])
+
+        aleatoric, epistemic = self.map(split)
+        return aleatoric, epistemic
+
+    def quantile(self, level: ArrayLike) -> Array:
+        """(N, D) for one level or an (N, D) array of them; (L, N, D) for a list of L levels."""
+        levels = np.asarray(level, dtype=np.float64)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise ProBotError(f"A quantile's level lies between 0 and 1, but got {level!r}.")
+        if levels.ndim == 1:
+            return self.map(lambda part: part.quantiles(torch.tensor(levels)))
+        levels = np.broadcast_to(levels, (len(self), len(self.names)))
+        return self.map(lambda part, levels: part.quantile(levels), levels)
+
+    def cdf(self, y: Table) -> Array:
+        """The probability that each target is at most `y`, (N, D)."""
+        repeated, values = self._paired_with(y)
+        return repeated.map(lambda part, y: part.cdf(y), values)
+
+    def log_prob(self, y: Table) -> Array:
+        """Joint log density, (N,). Targets that are NaN are marginalised out."""
+        repeated, values = self._paired_with(y)
+        return repeated.map(lambda part, y: part.log_prob(y)[:, None], values)[:, 0]
+
+    def sample(self, draws: int, seed: int | None = 0) -> Array:
+        """Joint draws, (S, N, D). The same seed gives the same draws; `None` gives fresh ones."""
+        if not isinstance(draws, int | np.integer) or draws < 1:
+            raise ProBotError(f"The number of draws must be a positive whole number, but got {draws!r}.")
+        check_limit(draws, MAX_DRAWS, "draws a row")
+        check_memory(8 * draws * len(self) * len(self.names), "These draws", "Take fewer, or slice the rows.")
+        generator = torch_generator(seed)
+        return self.map(lambda part: part.sample(draws, generator), values_per_row=draws * len(self.names))
+
+    def estimate(self, kind: str | float = "top") -> Array:
+        """A point estimate from the components, as the median over members, (N, D).
+
+        Args:
+            kind: "top" for the centre of the heaviest component; "average" for the weighted average of
+                the centres, taken on the fitted scale; or a weight above which "top" replaces "average".
+        """
+        threshold = _POINT_THRESHOLDS.get(kind) if isinstance(kind, str) else kind
+        if threshold is None or not 0 <= threshold <= 1:
+            raise ProBotError(f"An estimate is 'top', 'average' or a weight from 0 to 1, but got {kind!r}.")
+        return self.map(lambda part: _point(part, threshold))
+
+    def summary(self, statistics: Sequence[str] = SUMMARY) -> pd.DataFrame:
+        """A column `<target>_<statistic>` for each of mean, sd, top, average or qNN (q025 is 2.5%)."""
+        readers = [statistic_reader(name) for name in statistics]
+        values = self.map(lambda part: torch.stack([read(part) for read in readers]))
+        return pd.DataFrame(
+            {
+                f"{name}_{kind}": values[s, :, d]
+                for d, name in enumerate(self.names)
+                for s, kind in enumerate(statistics)
+            },
+            copy=False,
+        )
+
+    def align(self, y: Table) -> Array:
+        """The truths for these rows as an (N, D) array, matched by name or position."""
+        values = self._matched(y)
+        if len(values) != len(self):
+            raise ProBotError(f"There are {len(self):,} predictions but {len(values):,} rows of values.")
+        return values
+
+    def dequantise(self, y: Table, seed: int | None = 0) -> Array:
+        """`align`, then spread recorded steps and values on a bound as training did, so ranks have no ties."""
+        values = self.align(y)
+        return self.spread(values, np.random.default_rng(seed)) if self.spread else values
+
+    def chunks(self, values_per_row: int = 0) -> Iterator[slice]:
+        """Row slices that bound memory, for work that makes `values_per_row` numbers a row."""
+        size = max(1, _CHUNK_VALUES // (self.source.row_size + values_per_row))
+        return (slice(start, start + size) for start in range(0, max(len(self), 1), size))
+
+    def map(self, work: Callable[..., Tensor], *arrays: Array, values_per_row: int = 0) -> Array:
+        """Join `work(distribution, *tensors)` over chunks of rows. Its result is (..., rows, columns)."""
+        result = np.empty(0)
+        for rows in self.chunks(values_per_row):
+            part = work(self.source[rows].build(), *(torch.tensor(array[rows]) for array in arrays))
+            if rows.start == 0:
+                result = np.empty((*part.shape[:-2], len(self), part.shape[-1]))
+            result[..., rows, :] = part.numpy()
+        result[..., ~self.answered, :] = np.nan
+        return result
+
+    def _matched(self, y: Table) -> Array:
+        unnamed = self.names == default_names("y", len(self.names))
+        by_position = unnamed and isinstance(y, pd.DataFrame) and not set(self.names) & set(y.columns)
+        return as_matrix(match(y.to_numpy() if by_position else y, self.names))
+
+    def _paired_with(self, y: Table) -> tuple["Prediction", Array]:
+        """Broadcast: one value serves every row, and one row serves many values."""
+        values = self._matched([y] * len(self.names) if np.isscalar(y) else y)
+        if len(self) == 1 and len(values) > 1:
+            single = self.distribution
+            repeats = Deferred(
+                single.__getitem__, torch.zeros(len(values), dtype=torch.long), single.row_size
+            )
+            return replace(
+                self,
+                source=repeats,
+                answered=self.answered.repeat(len(values)),
+                outside=self.outside.repeat(len(values)),
+            ), values
+        return self, self.align(values.repeat(len(self), 0) if len(values) == 1 else values)
+
+
+def torch_generator(seed: int | None) -> torch.Generator:
+    """A generator of its own, so that no global seed is read or changed."""
+    return torch.Generator().manual_seed(int(np.random.default_rng(seed).integers(2**62)))
+
+
+def statistic_reader(name: str) -> Callable[[Distribution], Tensor]:
+    """The function behind one of `summary`'s statistics."""
+    if name == "mean":
+        return lambda part: part.moments[0]
+    if name == "sd":
+        return lambda part: part.moments[1].sqrt()
+    if name in _POINT_THRESHOLDS:
+        return lambda part: _point(part, _POINT_THRESHOLDS[name])
+    if (
+        re.fullmatch(r"q\d{2,}", name)
+        and (level := float(f"0.{name[1:]}")) > 0
+        and not re.fullmatch("q100", name)
+    ):
+        return lambda part: part.quantile(torch.full(part.shape, level, dtype=torch.float64))
+    raise ProBotError(
+        f"Unknown statistic {name!r}. Choose from mean, sd, top, average, or a quantile such as q05."
+    )
+
+
+def _point(distribution: Distribution, threshold: float) -> Tensor:
+    return torch.stack([member.point(threshold) for member in distribution.members()]).quantile(0.5, dim=0)
