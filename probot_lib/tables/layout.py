@@ -1,0 +1,78 @@
+"""Find the header among the first records of a text table or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from probot_lib.errors import ProBotError
+from probot_lib.tables.cells import NUMBER
+
+SAMPLE_RECORDS = 200
+
+
+class Record(NamedTuple):
+    """The cells of one row, and the line on which it ends."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[int]:
+        return [index for index, cell in enumerate(self.cells) if cell.strip()]
+
+    @property
+    def numbers(self) -> list[int]:
+        return [index for index, cell in enumerate(self.cells) if re.fullmatch(NUMBER, cell.strip())]
+
+
+def is_comment(cells: Sequence[str], width: int) -> bool:
+    """Tell a comment from a row of data whose first cell happens to start with #, such as #12 or #N/A."""
+    first = cells[0].lstrip() if cells else ""
+    return first.startswith("#") and (len(cells) != width or first[1:2] in ("", " ", "\t", "#"))
+
+
+def find_header(records: Sequence[Record]) -> Record:
+    """Return the record that names the columns, passing over titles and comments above it."""
+    records = [record for record in records if record.filled]
+    rows = [record for record in records if not record.cells[0].lstrip().startswith("#")] or records
+    if not rows:
+        raise ProBotError("The file is empty. Export the table again.")
+    later = rows[len(rows) // 2 :]
+    width = Counter(len(row.cells) for row in reversed(later)).most_common(1)[0][0]
+    used = len({index for row in later if len(row.cells) == width for index in row.filled})
+    start = next((index for index, row in enumerate(rows) if _spans(row, width, used)), 0)
+    first, second = rows[start], rows[min(start + 1, len(rows) - 1)]
+    above = records[: records.index(first)]
+    like_data = bool(first.numbers) and first.numbers == second.numbers
+    if like_data and above and (header := _uncommented(above[-1], width, used)):
+        return header
+    if (like_data and start > 0) or (first.numbers == first.filled and not _counts_columns(first)):
+        raise ProBotError(
+            f"Line {first.line} looks like data, and no line above it names its {width} columns. "
+            "Add a header with one name for each column."
+        )
+    return first
+
+
+def _spans(row: Record, width: int, used: int) -> bool:
+    """Tell whether a row is as wide as the table, which a title is not."""
+    if not used <= len(row.cells) or row.filled[-1] >= width:
+        return False
+    return 2 * len(row.filled) > used or row.filled == [1]  # an index column has no name
+
+
+def _uncommented(record: Record, width: int, used: int) -> Record | None:
+    """Return the header that a comment holds, as NumPy's savetxt and many catalogues write it."""
+    first, *rest = record.cells
+    if not first.lstrip().startswith("#"):
+        return None
+    first = first.lstrip("# \t")
+    cells = [first, *rest] if first else rest if len(rest) >= width else ["#", *rest]
+    header = Record(record.line, cells)
+    return header if header.filled and _spans(header, width, used) else None
+
+
+def _counts_columns(row: Record) -> bool:
+    """Tell whether a row is 0, 1, 2, …, as pandas names the columns of an array."""
+    return [row.cells[index].strip() for index in row.filled] == [str(n) for n in range(len(row.filled))]
