@@ -1,12 +1,13 @@
 """The [model] and [columns] settings, shared by study files and `fit`'s keywords. Imports no torch."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from probot_lib.errors import ProBotError, suggest
-from probot_lib.limits import MAX_COMPONENTS, MAX_MEMBERS
+from probot_lib.limits import MAX_COMPONENTS, MAX_MEMBERS, MAX_WIDTH
 
 
 class Settings(BaseModel):
@@ -40,22 +41,141 @@ def _describe(mistake: Mapping[str, Any]) -> str:
 
 
 class ColumnSettings(Settings):
-    """What is known about columns beyond their values, by column name."""
+    """What is known about columns beyond their values, by column name. See docs/columns.md."""
 
     bounds: dict[str, tuple[float, float]] = {}
     log: list[str] = []
     missing: dict[str, float | list[float]] = {}
     errors: dict[str, str] = {}
     categories: list[str] = []
+    include: list[str] = []
+
+    @field_validator("log", "categories", "include", mode="before")
+    @classmethod
+    def _accept_one_name(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+    @field_validator("bounds", mode="before")
+    @classmethod
+    def _open_ends(cls, bounds: Any) -> Any:
+        if not isinstance(bounds, Mapping):
+            return bounds
+        return {name: _closed(ends) for name, ends in bounds.items()}
+
+    @field_validator("bounds")
+    @classmethod
+    def _check_order(cls, bounds: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+        for name, (low, high) in bounds.items():
+            if not low < high:
+                raise ValueError(f"the bounds of {name!r} must be [low, high], but got [{low}, {high}]")
+        return bounds
+
+    @property
+    def names(self) -> list[str]:
+        """Every column that these settings mention."""
+        return [name for _, value in self for name in value] + list(self.errors.values())
+
+
+def _closed(ends: Any) -> Any:
+    match ends:
+        case [low, high]:
+            return (-math.inf if low is None else low, math.inf if high is None else high)
+    return ends
+
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Scaling = Literal["auto", "standard", "robust-log"]
+
+_PLAIN_NETWORK = {
+    "head": "mixture",
+    "components": 5,
+    "activation": "relu",
+    "shortcuts": False,
+    "mean_first": False,
+    "optimiser": "adam",
+    "schedule": "constant",
+    "weight_decay": 0.0,
+    "weight_average": False,
+    "balance": 0.0,
+    "early_stop": "never",
+    "restore_best": False,
+    "recalibrate": "never",
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "probot": _PLAIN_NETWORK
+    | {
+        "scaling": "standard",
+        "covariance": "diagonal",
+        "hidden": [64, 128, 64],
+        "members": 1,
+        "learning_rate": 0.01,
+        "batch_size": 1024,
+        "epochs": 100,
+    },
+    "ocean-colour": _PLAIN_NETWORK
+    | {
+        "scaling": "robust-log",
+        "covariance": "full",
+        "variance_floor": 1e-3,
+        "hidden": [100] * 5,
+        "members": 10,
+        "bagging": 0.75,
+        "l2": 1e-3,
+        "learning_rate": 1e-3,
+        "batch_size": 128,
+        "steps": 10_000,
+    },
+}
 
 
 class ModelSettings(Settings):
-    """The network and its training. `None` means chosen from the size of the data."""
+    """The network and its training. `None` means chosen from the data. See docs/models.md."""
 
     preset: Literal["probot", "ocean-colour"] | None = None
-    head: Literal["mixture"] = "mixture"
-    components: Annotated[int, Field(ge=1, le=MAX_COMPONENTS)] | None = None
-    members: Annotated[int, Field(ge=1, le=MAX_MEMBERS)] | None = None
-    hidden: list[Annotated[int, Field(ge=1)]] | None = None
-    epochs: Annotated[int, Field(ge=1)] | None = None
+    scaling: Scaling = "auto"
+
+    head: Literal["mixture"] | None = None
+    components: Annotated[Count, Field(le=MAX_COMPONENTS)] | None = None
+    covariance: Literal["diagonal", "full", "low-rank"] | None = None
+    rank: Annotated[Count, Field(le=MAX_COMPONENTS)] | None = None
+    variance_floor: NonNegative = 0.0
+
+    hidden: Annotated[list[Annotated[Count, Field(le=MAX_WIDTH)]], Field(min_length=1)] | None = None
+    activation: Literal["silu", "relu", "leaky_relu", "gelu", "elu", "tanh", "sigmoid", "softplus"] = "silu"
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    shortcuts: bool = True
+    members: Annotated[Count, Field(le=MAX_MEMBERS)] | None = None
+    bagging: Annotated[float, Field(gt=0, le=1)] = 1.0
+    mean_first: bool | None = None
+
+    loss: Literal["nll", "mse", "mae", "mape", "huber"] = "nll"
+    blend: Annotated[float, Field(ge=0, le=1)] = 0.0
+    huber_delta: Positive = 1.0
+    l2: NonNegative = 0.0
+    balance: NonNegative | None = None
+
+    optimiser: Literal["soap", "adam"] = "soap"
+    learning_rate: Positive | None = None
+    schedule: Literal["linear", "constant"] = "linear"
+    weight_decay: NonNegative | None = None
+    weight_average: bool = True
+    batch_size: Count | None = None
+    epochs: Count | None = None
+    steps: Count | None = None
+    early_stop: Literal["validation", "window", "never"] = "validation"
+    patience: Count | None = None
+    stop_window: Count = 10
+    stop_delta: NonNegative = 1e-3
+    restore_best: bool = True
+
     recalibrate: Literal["auto", "always", "never"] = "auto"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_preset(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        given = {key: value for key, value in values.items() if value is not None}
+        return PRESETS.get(str(given.get("preset")), {}) | given

@@ -16,6 +16,7 @@ from probot_lib.columns.matching import Array, Table, as_matrix, default_names, 
 from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
 from probot_lib.predictive.distribution import Distribution, RowIndex
+from probot_lib.predictive.recording import Recording
 
 Flags = NDArray[np.bool_]
 SUMMARY = ("mean", "sd", "q05", "q50", "q95")
@@ -51,6 +52,7 @@ class Prediction:
             for such a row is NaN.
         outside: True for rows outside what the model was trained on.
         constant: True for targets that a simulator never varies.
+        recording: How the targets' values are written down.
     """
 
     source: Distribution | Deferred
@@ -58,7 +60,7 @@ class Prediction:
     answered: Flags
     outside: Flags
     constant: Flags
-    spread: Callable[[Array, np.random.Generator], Array] | None = None
+    recording: Recording = Recording()
 
     @classmethod
     def of(cls, distribution: Distribution, names: Sequence[str]) -> "Prediction":
@@ -172,9 +174,8 @@ class Prediction:
         return values
 
     def dequantise(self, y: Table, seed: int | None = 0) -> Array:
-        """`align`, then spread recorded steps and values on a bound as training did, so ranks have no ties."""
-        values = self.align(y)
-        return self.spread(values, np.random.default_rng(seed)) if self.spread else values
+        """`align`, then spread whole numbers and values on a bound as training did, so that none tie."""
+        return self.recording.spread(self.align(y), seed)
 
     def chunks(self, values_per_row: int = 0) -> Iterator[slice]:
         """Row slices that bound memory, for work that makes `values_per_row` numbers a row."""
@@ -195,7 +196,9 @@ class Prediction:
     def _matched(self, y: Table) -> Array:
         unnamed = self.names == default_names("y", len(self.names))
         by_position = unnamed and isinstance(y, pd.DataFrame) and not set(self.names) & set(y.columns)
-        return as_matrix(match(y.to_numpy() if by_position else y, self.names))
+        return self.recording.blank_sentinels(
+            as_matrix(match(y.to_numpy() if by_position else y, self.names))
+        )
 
     def _paired_with(self, y: Table) -> tuple["Prediction", Array]:
         """Broadcast: one value serves every row, and one row serves many values."""

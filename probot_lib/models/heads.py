@@ -1,0 +1,73 @@
+"""Heads: each reads a network's outputs as a distribution over standardised targets."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Generator, Tensor, nn
+
+from probot_lib.models.network import Network
+from probot_lib.predictive.covariance import Covariance, Diagonal, Full, LowRank
+from probot_lib.predictive.mixture import Mixture
+from probot_lib.settings import ModelSettings
+
+_LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
+
+
+class MixtureNetwork(nn.Module):
+    """A mixture density network for each member."""
+
+    def __init__(
+        self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
+    ) -> None:
+        super().__init__()
+        self.components, self.floor = settings.components or 1, settings.variance_floor
+        self.form, extra = _covariance_form(targets, settings)
+        self.sizes = [1, targets, targets, extra]
+        bias = torch.stack([self._starting_outputs(generator) for generator in generators])
+        self.network = Network(features, bias, settings, generators)
+
+    def _starting_outputs(self, generator: Generator) -> Tensor:
+        """Components start apart, or they would stay alike."""
+        bias = torch.randn(self.components, sum(self.sizes), generator=generator)
+        logits, means, log_sd, extra = bias.split(self.sizes, 1)
+        logits.zero_(), means.mul_(0.5 * (self.components > 1)), log_sd.zero_()
+        extra.mul_(0.1 * (self.form is LowRank))
+        return bias.flatten()
+
+    def forward(self, x: Tensor, generator: Generator | None = None) -> Mixture:
+        outputs = self.network(x, generator).unflatten(1, (self.components, -1))
+        logits, means, log_sd, extra = outputs.split(self.sizes, 2)
+        log_sd = log_sd.clamp(*_LOG_SD_RANGE)
+        if self.floor:
+            log_sd = ((2 * log_sd).exp() + self.floor).log() / 2
+        covariance = Diagonal(log_sd) if self.form is Diagonal else self.form(log_sd, extra)  # type: ignore[call-arg]
+        return Mixture(logits[:, :, 0].log_softmax(1), means, covariance)
+
+
+class PointNetwork(nn.Module):
+    """A network that predicts only the mean. Its Gaussian has one width, set from held-out residuals."""
+
+    log_sd: Tensor
+
+    def __init__(
+        self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
+    ) -> None:
+        super().__init__()
+        self.network = Network(features, torch.zeros(len(generators), targets), settings, generators)
+        self.register_buffer("log_sd", torch.zeros(targets, 1))
+
+    def forward(self, x: Tensor, generator: Generator | None = None) -> Mixture:
+        means = self.network(x, generator).unsqueeze(1)
+        return Mixture(torch.zeros_like(means[:, :, 0]), means, Diagonal(self.log_sd.expand_as(means)))
+
+
+def _covariance_form(targets: int, settings: ModelSettings) -> tuple[type[Covariance], int]:
+    """The form, and how many outputs a component needs beyond its means and sds."""
+    if settings.covariance == "diagonal" or targets == 1:
+        return Diagonal, 0
+    if settings.covariance == "low-rank":
+        return LowRank, targets * min(targets, settings.rank or math.isqrt(targets))
+    if settings.variance_floor:  # a floor under every direction is own noise beneath full-rank factors
+        return LowRank, targets * targets
+    return Full, targets * (targets - 1) // 2

@@ -1,0 +1,36 @@
+"""What is measured on the validation rows after each epoch."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from probot_lib.losses.objective import Loss, residual
+from probot_lib.training.examples import Examples
+from probot_lib.training.plan import Plan
+
+_CHUNK_ROWS = 1024
+
+
+@torch.no_grad()
+def validate(network: nn.Module, loss: Loss, rows: Examples, plan: Plan) -> tuple[float, dict[str, Tensor]]:
+    """The loss of the pooled members, and each member's metrics. Errors are in the targets' own scale."""
+    chunks = zip(rows.x.split(_CHUNK_ROWS), rows.y.split(_CHUNK_ROWS), strict=True)
+    parts = [_measure(network, loss, x, y) for x, y in chunks]
+    losses, errors, sigmas, weights = (torch.cat(values, -1) for values in zip(*parts, strict=True))
+    pooled = math.log(len(losses)) - (-losses).logsumexp(0) if plan.is_likelihood else losses.mean(0)
+    scale = plan.scale.to(errors.device)[:, None]
+    observed = rows.average((~rows.y.isnan()).sum(1).double())
+    usage = rows.average(weights)
+    return float(rows.average(pooled)), {
+        "val_loss": rows.average(losses) + rows.log_jacobian * plan.is_likelihood,
+        "mae": rows.average((errors * scale).abs().sum(1)) / observed,
+        "rmse": (rows.average((errors * scale).square().sum(1)) / observed).sqrt(),
+        "mean_sigma": rows.average((sigmas * scale).mean(1)),
+        "components_used": torch.special.entr(usage).sum(1).exp(),
+    }
+
+
+def _measure(network: nn.Module, loss: Loss, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
+    pred = network(x.T)
+    return loss(pred, y), residual(pred, y).mT, pred.moments[1].sqrt().mT, pred.log_weights.exp()
