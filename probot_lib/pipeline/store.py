@@ -14,9 +14,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from probot_lib.errors import ProBotError
+from probot_lib.pipeline.locks import AT_ONCE, locked
 from probot_lib.pipeline.stage import File, Output, Recipe, Stage, differences, key_of
 
 MANIFEST = "manifest.json"
@@ -32,25 +31,35 @@ class Store:
     Attributes:
         refresh: Stages to build anew; `train` also means `train_forward`, and `all` every stage.
         run_id: Recorded as the maker of each stage that is built.
+        reproducing: Build each stage anew beside its earlier output, except the stages named in `kept`.
     """
 
     root: Path
     refresh: Sequence[str] = ()
     run_id: str = ""
+    reproducing: bool = False
+    kept: Sequence[str] = ()
 
     def run(self, stage: Stage, build: Builder = Stage.build) -> Output:
         """Return the stage's output, building it unless an intact one has the same key."""
-        recipe = stage.recipe()
+        recipe = self._recipe(stage)
         folder = self._folder(stage.name, recipe)
         if found := self._reuse(folder):
             return found
-        with self._lock(folder):
+        with locked(self._lock(folder)):
             # Another process may have built it while this one waited.
             return self._reuse(folder) or self._build(stage, recipe, folder, build)
 
     def lookup(self, stage: Stage) -> Output | None:
         """Return the output that `run` would reuse."""
-        return self._reuse(self._folder(stage.name, stage.recipe()))
+        return self._reuse(self._folder(stage.name, self._recipe(stage)))
+
+    def refreshes(self, name: str) -> bool:
+        return any(matches(name, pattern) for pattern in self.refresh)
+
+    def attempt(self, name: str) -> str:
+        """Return what sets this stage apart from its earlier outputs; empty unless it is being reproduced."""
+        return self.run_id if self.reproducing and not any(matches(name, kept) for kept in self.kept) else ""
 
     def folders(self) -> list[Path]:
         return sorted(self.root.glob("[!.]*/*/"))
@@ -62,23 +71,24 @@ class Store:
     def clear_partial(self) -> None:
         """Delete what killed builds left behind, except their checkpoints."""
         for work in self.unfinished():
-            with suppress(Timeout), self._lock(work).acquire(blocking=False):
+            with suppress(BlockingIOError), locked(self._lock(work), AT_ONCE):
                 _clear_partial(work)
 
     def _folder(self, name: str, recipe: Recipe) -> Path:
         return self.root / name / key_of(name, recipe)
 
-    def _lock(self, folder: Path) -> FileLock:
-        return FileLock(self.root / ".locks" / folder.name)
+    def _lock(self, folder: Path) -> Path:
+        return self.root / ".locks" / folder.name
 
-    def _is_refreshed(self, name: str) -> bool:
-        return any(matches(name, pattern) for pattern in self.refresh)
+    def _recipe(self, stage: Stage) -> Recipe:
+        attempt = self.attempt(stage.name)
+        return stage.recipe() | ({"attempt": {"run": attempt}} if attempt else {})
 
     def _reuse(self, folder: Path) -> Output | None:
         output = read_output(folder)
         if output is None or not all(output[name].is_intact() for name in output.files):
             return None
-        if self._is_refreshed(output.name) and not (self.run_id and output.made_by == self.run_id):
+        if self.refreshes(output.name) and not (self.run_id and output.made_by == self.run_id):
             return None
         with suppress(OSError):
             os.utime(folder)  # the time of last use
@@ -87,7 +97,7 @@ class Store:
     def _build(self, stage: Stage, recipe: Recipe, folder: Path, build: Builder) -> Output:
         reason, started = self._reason(recipe, folder), time.monotonic()
         work = self.root / ".work" / stage.name / folder.name
-        if self._is_refreshed(stage.name):
+        if self.refreshes(stage.name):
             shutil.rmtree(work, ignore_errors=True)
         work.mkdir(parents=True, exist_ok=True)
         try:
@@ -104,11 +114,14 @@ class Store:
         return replace(output, reason=reason)
 
     def _reason(self, recipe: Recipe, folder: Path) -> str:
-        if self._is_refreshed(folder.parent.name):
+        if self.refreshes(folder.parent.name):
             return "refresh asked"
+        if "attempt" in recipe:
+            return "reproducing"
         if folder.exists():
             return "output damaged"
-        if not (earlier := [output.recipe for output in _latest_first(folder.parent)]):
+        earlier = [output.recipe for output in _latest_first(folder.parent) if "attempt" not in output.recipe]
+        if not earlier:
             return "no output yet"
         nearest = min(earlier, key=lambda old: len(differences(old, recipe)))
         changes = [(part, differences(nearest[part], recipe[part])) for part in recipe]
