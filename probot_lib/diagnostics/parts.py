@@ -1,0 +1,105 @@
+"""The tables that a report is made from. Each needs only the prediction and the truths, so each can be a stage."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from probot_lib.columns.matching import Array, Table
+from probot_lib.diagnostics.blocks import join_blocks
+from probot_lib.diagnostics.ranks import Tarp, pit, testable_truth
+from probot_lib.diagnostics.streams import stream, stream_seed
+from probot_lib.errors import ProBotError
+from probot_lib.predictive.prediction import Prediction
+from probot_lib.scores.baseline import baseline_crps, baseline_nll
+from probot_lib.scores.crps import crps
+
+_INTERVAL_ROWS = 250  # as many error bars as a plot can show
+_EXAMPLE_DRAWS = 4000
+_SHUFFLES = 3
+
+
+def score_table(pred: Prediction, y: Table, *, seed: int | None = 0) -> pd.DataFrame:
+    """Each row's truth, mean, sd, CRPS and NLL, and the same scores for a baseline that sees no input.
+
+    Quantiles cost a search, so a few rows get them for the plot, and all get the median only if the
+    targets are positive, where the relative errors need it.
+    """
+    spread = _truth_to_test(pred, y, seed)
+    truth = np.where(np.isnan(spread), np.nan, pred.align(y))
+    low, median, high = _quantiles(pred, truth, seed)
+    table = join_blocks(
+        pred.names,
+        **{"truth": truth, "mean": pred.mean, "sd": pred.sd, "q05": low, "q50": median, "q95": high},
+        **{"crps": crps(pred, truth), "baseline_crps": baseline_crps(truth)},
+    )
+    nll, baseline = _nll_and_baseline(pred, spread, seed)
+    return table.assign(nll=nll, baseline_nll=baseline, answered=pred.answered, outside=pred.outside)
+
+
+def sample_table(pred: Prediction, y: Table, *, seed: int | None = 0) -> pd.DataFrame:
+    """Draws for the first of the rows with most truths, that row's truth, and its position."""
+    row = int((~np.isnan(_truth_to_test(pred, y, seed))).sum(axis=1).argmax())
+    draws = pred[row].sample(_EXAMPLE_DRAWS, stream_seed(seed, "example"))[:, 0]
+    truth = np.broadcast_to(pred.align(y)[row], draws.shape)
+    return join_blocks(pred.names, draw=draws, truth=truth).assign(row=row)
+
+
+def pit_table(pred: Prediction, y: Table, *, seed: int | None = 0) -> pd.DataFrame:
+    """The PIT of each target that is not a constant."""
+    return pd.DataFrame(pit(pred, y, seed=seed), columns=pred.names).loc[:, ~pred.constant]
+
+
+def tarp_table(pred: Prediction, y: Table, *, seed: int | None = 0, samples: int = 1000) -> pd.DataFrame:
+    """Both TARP ranks, and the sides that the test of pairs compares."""
+    tarp = Tarp(pred, y, seed, samples)
+    drawn = tarp.from_draws()
+    sides = join_blocks(pred.names, truth_side=drawn["truth_side"], draw_side=drawn["draw_side"])
+    return sides.astype("int8").assign(projection=tarp.projection(drawn), distance=drawn["distance"])
+
+
+def _truth_to_test(pred: Prediction, y: Table, seed: int | None) -> Array:
+    truth = testable_truth(pred, y, seed)
+    if np.isnan(truth).all():
+        raise ProBotError(
+            f"Nothing to evaluate: of {len(pred):,} rows, {pred.answered.sum():,} were answered, and none of "
+            "those has a truth for a target that varies. Give rows with usable inputs and observed targets."
+        )
+    return truth
+
+
+def _quantiles(pred: Prediction, truth: Array, seed: int | None) -> Array:
+    quantiles = np.full((3, *truth.shape), np.nan)
+    if not (truth <= 0).any(axis=0)[~pred.constant].all():
+        quantiles[1] = pred.quantile(0.5)
+    shown = stream(seed, "shown").permutation(np.flatnonzero(~np.isnan(truth).all(axis=1)))[:_INTERVAL_ROWS]
+    quantiles[:, shown] = pred[shown].quantile([0.05, 0.5, 0.95])
+    return quantiles
+
+
+def _nll_and_baseline(pred: Prediction, truth: Array, seed: int | None) -> Array:
+    """The NLL of each row, under the model and under the best of the forecasts that see no input."""
+    scores = np.full((2, len(truth)), np.nan)
+    if pred[:1].distribution.has_density:
+        rows, rng = np.flatnonzero(~np.isnan(truth).all(axis=1)), stream(seed, "baseline")
+        pred, truth = pred[rows], truth[rows]
+        scores[0, rows] = -pred.log_prob(truth)
+        rivals = (baseline_nll(truth, rng), _shuffled_nll(pred, truth, rng))
+        usable = [nll for nll in rivals if nll is not None and np.isfinite(nll).all()]
+        scores[1, rows] = min(usable, key=np.sum, default=np.nan)
+    return scores
+
+
+def _shuffled_nll(pred: Prediction, truth: Array, rng: np.random.Generator) -> Array | None:
+    """Score each truth under the pooled predictions for other rows.
+
+    A model that ignores its input ties with this, so it gains nothing from knowing the marginal
+    distribution better than a simple fit can.
+    """
+    if len(truth) <= _SHUFFLES:
+        return None
+    order, log_probs = rng.permutation(len(truth)), np.empty((_SHUFFLES, len(truth)))
+    for shift, log_prob in enumerate(log_probs, 1):
+        others = np.empty_like(order)
+        others[order] = np.roll(order, shift)
+        log_prob[others] = pred.log_prob(truth[others])
+    return np.log(_SHUFFLES) - special.logsumexp(log_probs, axis=0)

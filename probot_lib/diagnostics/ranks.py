@@ -1,0 +1,118 @@
+"""Ranks of the truth within a prediction. Each is uniform on (0, 1) when the prediction is right."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from probot_lib.columns.matching import Array, Table
+from probot_lib.diagnostics.comparison import compare_draws
+from probot_lib.diagnostics.streams import stream, stream_seed, torch_stream
+from probot_lib.errors import ProBotError
+from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
+from probot_lib.predictive.distribution import Distribution
+from probot_lib.predictive.prediction import Prediction
+
+
+def pit(pred: Prediction, y: Table, *, seed: int | None = 0) -> Array:
+    """The probability integral transform F(y) of each target, (N, D).
+
+    It is randomised where the CDF has steps. It is NaN for a missing truth, an unanswered row and a constant.
+    """
+    truth, generator = testable_truth(pred, y, seed), torch_stream(seed, "pit")
+    ranks = pred.map(lambda part, y: part.pit(y, generator), truth)
+    return np.where(np.isnan(truth), np.nan, ranks)
+
+
+def tarp_projection(pred: Prediction, y: Table, *, seed: int | None = 0, samples: int = 1000) -> Array:
+    """The rank of the truth along a random direction through the standardised targets, (N,).
+
+    It is exact for Gaussian mixtures, and otherwise comes from `samples` draws a row.
+    """
+    return Tarp(pred, y, seed, samples).projection()
+
+
+def tarp_distance(pred: Prediction, y: Table, *, seed: int | None = 0, samples: int = 1000) -> Array:
+    """The share of `samples` draws that lie nearer than the truth to a random reference point, (N,).
+
+    This is the test of Lemos et al. (2023), on standardised targets.
+    """
+    return Tarp(pred, y, seed, samples).from_draws()["distance"]
+
+
+def testable_truth(pred: Prediction, y: Table, seed: int | None) -> Array:
+    """The truths, (N, D), with recorded steps spread out, and NaN wherever there is nothing to test."""
+    truth = pred.dequantise(y, stream_seed(seed, "steps"))
+    if count := np.count_nonzero(np.isinf(truth)):
+        raise ProBotError(
+            f"{count:,} truths are infinite. Correct them, or set them to NaN to leave them out."
+        )
+    return np.where(pred.answered[:, None] & ~pred.constant, truth, np.nan)
+
+
+class Tarp:
+    """The random directions and reference points of one prediction, and the ranks that they give.
+
+    They are laid out from the prediction alone: any use of the truths would bend the ranks.
+    A row is ranked in the targets that it has a truth for.
+    """
+
+    def __init__(self, pred: Prediction, y: Table, seed: int | None, samples: int) -> None:
+        _check_samples(samples, len(pred.names))
+        truth, rng = testable_truth(pred, y, seed), stream(seed, "geometry")
+        centre, scale = _standardisation(pred)
+        observed = ~np.isnan(truth)
+        self.pred, self.seed, self.samples = pred, seed, samples
+        self.observed = observed
+        self.truth = np.where(observed, truth, centre)
+        self.weights = observed / scale
+        self.directions = rng.standard_normal(truth.shape)
+        self.away = (self.truth - centre) * self.weights - rng.uniform(-2, 2, truth.shape)
+
+    def projection(self, drawn: dict[str, Array] | None = None) -> Array:
+        """The projection ranks: in closed form if there is one, else those of `from_draws`."""
+        directions = self.directions * self.weights
+        if self.pred[:1].distribution.project(torch.tensor(directions[:1])) is None:
+            return (drawn or self.from_draws())["projection"]
+        generator = torch_stream(self.seed, "projection")
+
+        def rank(part: Distribution, truth: Tensor, directions: Tensor) -> Tensor:
+            line: Distribution = part.project(directions)  # type: ignore[assignment]
+            return line.pit((truth * directions).sum(1, keepdim=True), generator)
+
+        return self._blanked(self.pred.map(rank, self.truth, directions))[:, 0]
+
+    def from_draws(self) -> dict[str, Array]:
+        """Both ranks, (N,), and the sides for the test of pairs, (N, D), from one pass of draws."""
+        generator, targets = torch_stream(self.seed, "draws"), len(self.pred.names)
+        found = self.pred.map(
+            lambda part, *rows: compare_draws(part, *rows, samples=self.samples, generator=generator),
+            *(self.truth, self.weights, self.directions, self.away),
+            values_per_row=self.samples * targets,
+        )
+        projection, distance = self._blanked(found[:, :2]).T
+        truth_side, draw_side = (np.where(self.observed, side, 0) for side in np.hsplit(found[:, 2:], 2))
+        return {
+            "projection": projection,
+            "distance": distance,
+            "truth_side": truth_side,
+            "draw_side": draw_side,
+        }
+
+    def _blanked(self, ranks: Array) -> Array:
+        return np.where(self.observed.any(axis=1, keepdims=True), ranks, np.nan)
+
+
+def _standardisation(pred: Prediction) -> tuple[Array, Array]:
+    """The centre and spread of each target over all rows, by quantiles so that no wild row sets them."""
+    if not pred.answered.any():
+        return np.zeros(len(pred.names)), np.ones(len(pred.names))
+    low, centre, high = np.quantile(pred.mean[pred.answered], [0.16, 0.5, 0.84], axis=0)
+    scale = np.hypot((high - low) / 2, np.median(pred.sd[pred.answered], axis=0))
+    return centre, np.where(scale > 0, scale, 1)
+
+
+def _check_samples(samples: int, targets: int) -> None:
+    if not isinstance(samples, int | np.integer) or samples < 2:
+        raise ProBotError(f"samples must be a whole number of at least 2, but got {samples!r}.")
+    check_limit(samples, MAX_DRAWS, "draws a row")
+    check_memory(32 * samples * targets, "The draws of one row", "Use fewer samples.")

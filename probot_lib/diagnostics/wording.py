@@ -1,0 +1,119 @@
+"""The verdict in plain words."""
+
+from collections.abc import Iterator, Sequence
+
+from probot_lib.diagnostics.faults import Fault
+from probot_lib.diagnostics.gain import Gain
+from probot_lib.diagnostics.uniformity import TAIL, Uniformity
+from probot_lib.diagnostics.verdict import MIN_ROWS, TOLERANCE, Verdict
+
+_NAMED = 5  # targets that get a sentence of their own
+_COARSE = 0.1  # a resolution from which the headline warns of few rows
+
+
+def headline(verdict: Verdict, gain: Gain | None) -> str:
+    """Sum up in one line, which never praises a model that is no better than ignoring its inputs."""
+    useless = gain is not None and not gain.informative
+    if verdict.status == "too few rows":
+        return f"Too few rows to tell ({verdict.rows})"
+    if verdict.status == "calibrated":
+        if useless:
+            return "Uninformative: no clear gain over ignoring the inputs"
+        return "No fault found, but on few rows" if verdict.resolution > _COARSE else "Calibrated"
+    opening = "Miscalibrated" if verdict.status == "miscalibrated" else "Slightly off, too little to matter"
+    ending = "; no clear gain over ignoring the inputs" if useless else ""
+    return f"{opening}: {_main_fault(verdict)}{ending}"
+
+
+def explain(verdict: Verdict, gain: Gain | None) -> list[str]:
+    """Give the evidence for the headline, a sentence for each finding."""
+    sentences = [_overall(verdict), *_target_faults(verdict), *_joint_faults(verdict)]
+    scarce = [name for name, test in verdict.targets.items() if test.rows < MIN_ROWS <= verdict.rows]
+    if scarce := [name for name in scarce if not verdict.fails(verdict.targets[name])]:
+        sentences.append(f"Too few rows to tell for {listing(scarce)}.")
+    return sentences if gain is None else [*sentences, _gain(gain)]
+
+
+def result(verdict: Verdict, test: Uniformity, fault: Fault | None = None) -> str:
+    """Sum up one row of the KS table in a word or two."""
+    if not verdict.fails(test):
+        return "passes" if test.rows >= MIN_ROWS else "too few rows"
+    kind = (", ".join(fault.kinds) or "wrong shape") if fault else "off"
+    return kind if test.coverage_error >= TOLERANCE else f"slightly {kind.replace('wrong shape', 'off')}"
+
+
+def listing(names: Sequence[str]) -> str:
+    """List the first few names and count the rest."""
+    rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + rest
+
+
+def _failed_targets(verdict: Verdict) -> list[str]:
+    failed = [name for name, test in verdict.targets.items() if verdict.fails(test)]
+    return sorted(failed, key=lambda name: -verdict.targets[name].coverage_error)
+
+
+def _main_fault(verdict: Verdict) -> str:
+    failed = _failed_targets(verdict)
+    # A slight fault in one target must not take the headline from a joint fault that matters.
+    if failed and verdict.targets[failed[0]].coverage_error >= min(TOLERANCE, verdict.coverage_error / 2):
+        others = f", and {len(failed) - 1:,} more off" if len(failed) > 1 else ""
+        return f"{failed[0]} is {verdict.faults[failed[0]]}{others}"
+    if verdict.dependence and verdict.fails(verdict.dependence):
+        return "the correlation of {} and {} is wrong".format(*verdict.dependence.pair)
+    return f"joint regions are off by up to {_points(verdict.coverage_error)}"
+
+
+def _overall(verdict: Verdict) -> str:
+    if verdict.status == "too few rows":
+        return f"No test fails, but a verdict needs at least {MIN_ROWS} rows with a truth."
+    if verdict.status == "calibrated":
+        return (
+            f"No test finds a fault in {verdict.rows:,} rows (p = {verdict.p_value:.2f} over all tests). "
+            f"A coverage error under about {_points(verdict.resolution)} could go unnoticed."
+        )
+    p_value = "p < 0.001" if verdict.p_value < 0.001 else f"p = {verdict.p_value:.3f}"
+    weight = "enough" if verdict.status == "miscalibrated" else "too little"
+    return (
+        f"The fault is detectable in {verdict.rows:,} rows ({p_value} over all tests). Coverage is off by up "
+        f"to {_points(verdict.coverage_error)}, {weight} to matter (the line is {_points(TOLERANCE)})."
+    )
+
+
+def _target_faults(verdict: Verdict) -> Iterator[str]:
+    failed = _failed_targets(verdict)
+    for name in failed[:_NAMED]:
+        yield f"{name} is {verdict.faults[name]}: {_coverage(verdict.targets[name])}."
+    if len(failed) > _NAMED:
+        yield f"Also off: {listing(failed[_NAMED:])}."
+
+
+def _joint_faults(verdict: Verdict) -> Iterator[str]:
+    # A bias moves the signs too, so it would be blamed on the correlation.
+    biased = {name for name in _failed_targets(verdict) if "biased" in verdict.faults[name].kinds}
+    if (test := verdict.dependence) and verdict.fails(test) and not biased.issuperset(test.pair):
+        yield (
+            f"The errors of {test.pair[0]} and {test.pair[1]} have the same sign in {test.observed:.0%} of "
+            f"rows, where the model expects {test.expected:.0%}: it has their correlation wrong."
+        )
+    for name, tarp in verdict.tarps.items():
+        if verdict.fails(tarp):
+            yield f"TARP by {name} fails: its coverage is off by up to {_points(tarp.coverage_error)}."
+
+
+def _coverage(test: Uniformity) -> str:
+    heavy_tails = 1 - test.tail_coverage > 2 * TAIL
+    tails = f" and its 99% intervals {test.tail_coverage:.1%}" if heavy_tails else ""
+    return f"its 90% intervals hold {test.coverage:.1%} of the truths{tails}"
+
+
+def _gain(gain: Gain) -> str:
+    if gain.score == "nll":
+        amount = f"The NLL gain over a no-input baseline is {gain.mean:,.2f} ± {gain.error:,.2f} nats a row"
+    else:
+        amount = f"The CRPS gain over a no-input baseline is {gain.mean:.1%} ± {gain.error:.1%}"
+    return f"{amount}." if gain.informative else f"{amount}: no sign that the model gains from its inputs."
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:.1f} points"

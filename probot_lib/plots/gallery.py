@@ -1,0 +1,103 @@
+"""Which plots a report holds, and what their captions say."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from probot_lib.diagnostics.blocks import block
+from probot_lib.diagnostics.verdict import TARPS
+from probot_lib.plots.accuracy import truth_against_prediction
+from probot_lib.plots.calibration import pit_histograms, tarp_plots
+from probot_lib.plots.corner import corner, pit_corner
+from probot_lib.plots.training import training_curves
+
+_MAX_PANELS = 16
+_MAX_CORNER = 10
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+    def save(self, folder: Path) -> None:
+        # Not savefig, which follows the user's global settings.
+        FigureCanvasAgg(self.figure).print_png(folder / f"{self.name}.png", pil_kwargs={"compress_level": 3})
+
+
+def calibration_plots(pits: pd.DataFrame, tarps: pd.DataFrame, tests: pd.DataFrame) -> Iterator[Plot]:
+    """Plot the ranks; `tests` is the KS table."""
+    names, note = _worst(tests, _MAX_PANELS)
+    failed = tests[(tests["test"] == "PIT") & (tests["result"] != "passes")]
+    yield Plot(
+        "pit",
+        "PIT histograms",
+        "Flat is right. A U means too narrow, a hump too wide, a slope biased. "
+        f"The band holds 99% of a right model's bars.{note}",
+        pit_histograms(pits[names], dict(zip(failed["of"], failed["result"], strict=True))),
+    )
+    yield Plot(
+        "tarp",
+        "TARP",
+        "All targets together: the truth's rank along a random direction, and by distance to a random point. "
+        "A right model's whole curve stays inside its band 95% of the time.",
+        tarp_plots(tarps[list(TARPS)]),
+    )
+    names, note = _worst(tests, _MAX_CORNER)
+    if len(names) > 1:
+        yield Plot(
+            "pit_corner",
+            "PIT corner",
+            "Orange cells hold more rows than an even spread would, blue cells fewer. A pattern off the diagonal "
+            f"shows that errors go together, which is no fault if the model predicts it.{note}",
+            pit_corner(pits[names]),
+        )
+
+
+def prediction_plots(scores: pd.DataFrame, sample: pd.DataFrame, tests: pd.DataFrame) -> Iterator[Plot]:
+    """Plot the tables of `score_table` and `sample_table`."""
+    names, note = _worst(tests, _MAX_PANELS)
+    yield Plot(
+        "predictions",
+        "Truth against prediction",
+        "Medians and 90% intervals for a random choice of rows. About one interval in ten should miss; "
+        f"those are orange.{note}",
+        truth_against_prediction(*(block(scores, part)[names] for part in ("truth", "q05", "q50", "q95"))),
+    )
+    names, note = _worst(tests, _MAX_CORNER)
+    yield Plot(
+        "posterior",
+        "One prediction in full",
+        f"Draws for row {sample['row'].iloc[0]:,} (counting from 0), with its truth in orange.{note}",
+        corner(block(sample, "draw")[names], block(sample, "truth").iloc[0]),
+    )
+
+
+def data_plot(scores: pd.DataFrame, inputs: pd.DataFrame | None, tests: pd.DataFrame) -> Plot:
+    """Plot the truths, after as many of the numeric inputs as there is room for."""
+    names, note = _worst(tests, _MAX_CORNER)
+    table = block(scores, "truth")[names]
+    if inputs is not None:
+        numbers = inputs.select_dtypes("number").drop(columns=names, errors="ignore").astype(float)
+        shown = numbers.iloc[:, : _MAX_CORNER - len(names)].reset_index(drop=True).rename(columns=str)
+        table = pd.concat([shown, table], axis=1)
+        note += f" Inputs come first: {shown.shape[1]} of {inputs.shape[1]:,}." if shown.shape[1] else ""
+    return Plot("data", "The data", f"The rows that were tested.{note}", corner(table))
+
+
+def training_plot(history: pd.DataFrame) -> Plot:
+    return Plot("training", "Training curves", "A line for each member.", training_curves(history))
+
+
+def _worst(tests: pd.DataFrame, room: int) -> tuple[list[str], str]:
+    """The targets to show, in their own order, and a sentence if that is not all of them."""
+    pits = tests[tests["test"] == "PIT"]
+    shown = pits.sort_values(["p_all", "coverage_error"], ascending=[True, False])[:room].sort_index()
+    note = f" Shown: the {room} least well calibrated of {len(pits):,} targets." if len(pits) > room else ""
+    return list(shown["of"]), note
