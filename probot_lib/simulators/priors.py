@@ -1,10 +1,11 @@
-"""One entry of a study's [prior] table, such as `{ uniform = [-1, 1] }`. SciPy loads only for draws."""
+"""One entry of a study's [prior] table, such as `{ uniform = [-1, 1] }`. SciPy loads only on demand."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 from pydantic import ConfigDict, RootModel, model_validator
 
 from probot_lib.errors import suggest
@@ -18,6 +19,8 @@ class Family:
         parameters: Their names, in the order in which a study gives them.
         rule: What valid parameters satisfy, in words; `holds` checks it.
         scipy: Takes `scipy.stats` and the parameters, and returns the frozen distribution.
+        quick_draw: Takes a generator, a count and the parameters. It spares the commonest families the second
+            that importing SciPy costs.
         support: The range of values, where no parameters named `low` and `high` give it.
     """
 
@@ -25,6 +28,7 @@ class Family:
     rule: str
     holds: Callable[..., bool]
     scipy: Callable[..., Any]
+    quick_draw: Callable[..., Any] | None = None
     support: tuple[float, float] = (-math.inf, math.inf)
 
 
@@ -36,12 +40,14 @@ FAMILIES = {
         "low < high",
         lambda low, high: low < high,
         lambda stats, low, high: stats.uniform(low, high - low),
+        lambda rng, n, low, high: rng.uniform(low, high, n),
     ),
     "loguniform": Family(
         ("low", "high"),
         "0 < low < high (the values themselves, not their logarithms)",
         lambda low, high: 0 < low < high,
         lambda stats, low, high: stats.loguniform(low, high),
+        lambda rng, n, low, high: low * (high / low) ** rng.random(n),
     ),
     "integer": Family(
         ("low", "high"),
@@ -60,6 +66,7 @@ FAMILIES = {
         "sd > 0",
         lambda mean, sd: sd > 0,
         lambda stats, mean, sd: stats.norm(mean, sd),
+        lambda rng, n, mean, sd: rng.normal(mean, sd, n),
     ),
     "truncnormal": Family(
         ("mean", "sd", "low", "high"),
@@ -72,35 +79,36 @@ FAMILIES = {
         "sd > 0 and a mean between -700 and 700",
         lambda mean, sd: sd > 0 and abs(mean) < 700,
         lambda stats, mean, sd: stats.lognorm(sd, scale=math.exp(mean)),
-        _POSITIVE,
+        lambda rng, n, mean, sd: rng.lognormal(mean, sd, n),
+        support=_POSITIVE,
     ),
     "halfnormal": Family(
         ("scale",),
         "scale > 0",
         lambda scale: scale > 0,
         lambda stats, scale: stats.halfnorm(scale=scale),
-        _POSITIVE,
+        support=_POSITIVE,
     ),
     "exponential": Family(
         ("mean",),
         "mean > 0",
         lambda mean: mean > 0,
         lambda stats, mean: stats.expon(scale=mean),
-        _POSITIVE,
+        support=_POSITIVE,
     ),
     "gamma": Family(
         ("shape", "scale"),
         "shape > 0 and scale > 0",
         lambda shape, scale: shape > 0 and scale > 0,
         lambda stats, shape, scale: stats.gamma(shape, scale=scale),
-        _POSITIVE,
+        support=_POSITIVE,
     ),
     "beta": Family(
         ("a", "b"),
         "a > 0 and b > 0",
         lambda a, b: a > 0 and b > 0,
         lambda stats, a, b: stats.beta(a, b),
-        (0.0, 1.0),
+        support=(0.0, 1.0),
     ),
     "student": Family(
         ("degrees of freedom", "centre", "scale"),
@@ -161,3 +169,9 @@ class PriorEntry(RootModel[dict[str, list[float]]]):
 
         [(name, values)] = self.root.items()
         return FAMILIES[name].scipy(stats, *values)
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Return `count` values. A larger count from the same generator starts with the same ones."""
+        [(name, values)] = self.root.items()
+        quick_draw = FAMILIES[name].quick_draw
+        return quick_draw(rng, count, *values) if quick_draw else self.distribution.ppf(rng.random(count))
