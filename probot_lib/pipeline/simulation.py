@@ -103,7 +103,7 @@ def shard_folders(store: Store) -> list[Path]:
 
 
 def shard_lock(shards: Path) -> Path:
-    """Return the lock to hold while shards are added or removed, so that two runs never make the same call."""
+    """Return the lock to hold while shards are added or removed, so that no call is made twice."""
     return shards.parent.with_name(".locks") / f"shards-{shards.name}"
 
 

@@ -25,8 +25,12 @@ class Module:
 
 
 def module_digests(name: str) -> dict[str, str]:
-    """Digest one of ProBot's modules and all of ProBot that it imports, by module name."""
-    return {found: module.digest for found, module in follow_imports([name], _own_module).items()}
+    return {found: module.digest for found, module in own_modules(name).items()}
+
+
+def own_modules(name: str) -> dict[str, Module]:
+    """Return one of ProBot's modules and all of ProBot that it imports, by module name."""
+    return follow_imports([name], _own_module)
 
 
 def follow_imports(names: Iterable[str], read: Callable[[str], Module | None]) -> dict[str, Module]:

@@ -1,4 +1,4 @@
-"""A call of the simulator, and what came of it. Which rows a call gets, and its noise, depend on nothing else."""
+"""A call of the simulator, and what came of it. Its parameters and noise depend only on its place."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

@@ -41,7 +41,8 @@ class Patience:
         limit = self._give_up_after * (self._calls_at_last_success + 1) // (len(self._successes) + 1)
         if all(position - back in self._failed for back in range(limit)):
             raise ProBotError(
-                f"The simulator failed {limit} calls in a row. The last one {explain(outcome)}\n{_remedy(outcome)}"
+                f"The simulator failed {limit} calls in a row. The last one {explain(outcome)}\n"
+                + _remedy(outcome)
             )
 
     def _count(self, outcome: Outcome) -> None:
@@ -84,7 +85,7 @@ def explain(outcome: Outcome) -> str:
 def _remedy(outcome: Outcome) -> str:
     if outcome.call.rows > 1 and outcome.failure != Failure.NOT_FINITE:
         return (
-            f"Each call gets {outcome.call.rows} rows and fails as a whole. Set vectorized = false for one row "
-            "a call, or return NaN in the rows that fail."
+            f"Each call gets {outcome.call.rows} rows and fails as a whole. Set vectorized = false for "
+            "one row a call, or return NaN in the rows that fail."
         )
     return "If most of the prior is meant to fail, raise give_up_after under [simulator]."
