@@ -86,6 +86,10 @@ class Fits(TypedSource):
             table = next((unit for unit in units if isinstance(unit, fits.BinTableHDU | fits.TableHDU)), None)
             if table is None:
                 raise ProBotError("The file holds images but no table. Give a FITS file with a table.")
+            try:
+                table.data  # noqa: B018  (reading it maps the rows into memory)
+            except (TypeError, ValueError) as error:
+                raise EOFError("it has fewer rows than its header says") from error
             yield table
 
     def batches(self, indices: Sequence[int]) -> Iterator[list[pa.Array]]:

@@ -13,14 +13,13 @@ from probot_lib.errors import ProBotError
 #   auto      numbers, truth values or text; a word among numbers is an error
 #   number    numbers; any word is an error
 #   label     as auto, but words and numbers may mix, and are then text
-#   text      text
 #   verbatim  text, with no spelling taken for a gap
 #   lossless  as verbatim, but numbers if they all print as they were written
-Role = Literal["auto", "number", "label", "text", "verbatim", "lossless"]
+Role = Literal["auto", "number", "label", "verbatim", "lossless"]
 
 _TEXT_GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>", r"\N"]
 # Among numbers these are gaps too, whereas "None" or "Na" may well be a category.
-_GAPS = [
+GAPS = [
     *_TEXT_GAPS,
     "na",
     "Na",
@@ -35,7 +34,7 @@ _GAPS = [
     "none",
     "NONE",
 ]
-_GAPS += ["missing", "Missing", "MISSING", "#NA", "-", "--", "–", "—", ".", "?"]
+GAPS += ["missing", "Missing", "MISSING", "#NA", "-", "--", "–", "—", ".", "?"]
 
 POINT = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))"
 COMMA = POINT.replace(r"\.", ",")
@@ -69,7 +68,7 @@ def _numerals(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
-    return _blank_out(cells, _GAPS)
+    return _blank_out(cells, GAPS)
 
 
 def _words(cells: pa.Array) -> pa.Array:
@@ -147,7 +146,7 @@ class Column:
 
     def settle(self, *, decimal_comma: bool) -> None:
         """Choose the kind. `decimal_comma` says that other columns of the file are known to use one."""
-        if self.role in ("text", "verbatim") or (self.role == "lossless" and not self._filled):
+        if self.role == "verbatim" or (self.role in ("label", "lossless") and not self._filled):
             return
         forms = [form for form in self._forms if form != "digits" or self.role != "number"]
         if not forms:

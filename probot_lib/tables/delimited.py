@@ -62,7 +62,8 @@ class Delimited(TextSource):
                 # A lone quote in a comment must not open a cell that swallows the rows below.
                 lone = starts_record and line.startswith("#") and line.count('"') % 2
                 starts_record = False
-                yield (line.replace('"', "") if lone else line).rstrip(" \n") + "\n"
+                line = line.replace('"', "") if lone else line
+                yield line.rstrip(" \n") + "\n" if self._separator == " " else line
 
         reader = csv.reader(feed(), delimiter=self._separator, skipinitialspace=True, strict=True)
         done = 0

@@ -1,7 +1,7 @@
 """Excel workbooks. Cells go through the same checks as those of a CSV file, since people type them."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,8 @@ class Excel(TextSource):
     """The first visible sheet of a workbook that has anything on it."""
 
     def __init__(self, path: Path) -> None:
-        import openpyxl
-
-        with path.open("rb") as file, closing(openpyxl.load_workbook(file, True, data_only=True)) as book:
-            sheets = (_records(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible")
-            records: list[Record] = next(filter(None, sheets), [])
+        with _visible_sheets(path, values=True) as values, _visible_sheets(path, values=False) as formulas:
+            records: list[Record] = next(filter(None, map(_records, values, formulas)), [])
         self.header = find_header(records[:SAMPLE_RECORDS])
         self._body = [record for record in records if record.line > self.header.line]
         self.rows = len(self._body)
@@ -29,10 +26,28 @@ class Excel(TextSource):
             yield self._gather(run)
 
 
-def _records(sheet: Any) -> list[Record]:
+@contextmanager
+def _visible_sheets(path: Path, *, values: bool) -> Iterator[list[Any]]:
+    import openpyxl
+
+    with (
+        path.open("rb") as file,
+        closing(openpyxl.load_workbook(file, read_only=True, data_only=values)) as book,
+    ):
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some writers record a wrong size, which would cut the table short
+        yield [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+
+
+def _text(cell: Any, formula: Any) -> str:
+    """A formula that was never computed stays a formula, so that it is not taken for a gap."""
+    value = formula.value if cell.value is None and cell.data_type == "n" else cell.value
+    return "" if value is None else str(value)
+
+
+def _records(values: Any, formulas: Any) -> list[Record]:
     """Return the rows of a sheet as text, without the empty margins around the table."""
-    sheet.reset_dimensions()  # some writers record a wrong size, which would cut the table short
-    rows = (["" if cell is None else str(cell) for cell in row] for row in sheet.iter_rows(values_only=True))
+    rows = (list(map(_text, *pair)) for pair in zip(values.rows, formulas.rows, strict=True))
     records = [Record(line, cells) for line, cells in enumerate(rows, start=1)]
     spans = [(record.line, filled[0], filled[-1] + 1) for record in records if (filled := record.filled)]
     if not spans:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from probot_lib.errors import ProBotError
-from probot_lib.tables.cells import NUMBER
+from probot_lib.tables.cells import GAPS, NUMBER
 
 SAMPLE_RECORDS = 200
 
@@ -42,9 +42,9 @@ def find_header(records: Sequence[Record]) -> Record:
     width = Counter(len(row.cells) for row in reversed(later)).most_common(1)[0][0]
     used = len({index for row in later if len(row.cells) == width for index in row.filled})
     start = next((index for index, row in enumerate(rows) if _spans(row, width, used)), 0)
-    first, second = rows[start], rows[min(start + 1, len(rows) - 1)]
+    first = rows[start]
     above = records[: records.index(first)]
-    like_data = bool(first.numbers) and first.numbers == second.numbers
+    like_data = _looks_like_data(first, later[-10:])
     if like_data and above and (header := _uncommented(above[-1], width, used)):
         return header
     if (like_data and start > 0) or (first.numbers == first.filled and not _counts_columns(first)):
@@ -60,6 +60,12 @@ def _spans(row: Record, width: int, used: int) -> bool:
     if not used <= len(row.cells) or row.filled[-1] >= width:
         return False
     return 2 * len(row.filled) > used or row.filled == [1]  # an index column has no name
+
+
+def _looks_like_data(row: Record, below: Sequence[Record]) -> bool:
+    """Tell whether a row has numbers, and no word in a column where the rows below have numbers."""
+    words = {index for index in row.filled if row.cells[index].strip() not in GAPS} - {*row.numbers}
+    return bool(row.numbers) and not any(words.intersection(other.numbers) for other in below)
 
 
 def _uncommented(record: Record, width: int, used: int) -> Record | None:

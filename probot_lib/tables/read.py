@@ -163,9 +163,11 @@ class TableReader:
                 "The other formats are known by their suffix: .parquet, .feather, .fits and .xlsx."
             ) from None
         except ModuleNotFoundError as error:
-            if not (extra := _EXTRAS.get(str(error.name).partition(".")[0])):
+            if (package := str(error.name).partition(".")[0]) not in _EXTRAS:
                 raise
-            raise ProBotError(f"{self.path}: This format needs `pip install 'probot[{extra}]'`.") from None
+            raise ProBotError(
+                f"{self.path}: This format needs ProBot's `{_EXTRAS[package]}` extra: pip install {package}"
+            ) from None
         except PermissionError:
             raise ProBotError(f"{self.path}: You may not read this file. Change its permissions.") from None
         except (OSError, EOFError, zlib.error, pa.ArrowException, BadZipFile) as error:
@@ -190,13 +192,16 @@ def _check_file(path: Path) -> None:
 
 def _blocks(source: TextSource, keep_empty: bool) -> Iterator[Block]:
     for block in source.blocks():
-        empty = (pc.equal(pc.utf8_trim_whitespace(cells), "") for cells in block.columns)
-        if not keep_empty and next(empty).true_count:
-            filled = (pc.not_equal(pc.utf8_trim_whitespace(cells), "") for cells in block.columns)
-            keep = reduce(pc.or_, filled)
+        if not keep_empty and _has_content(block.columns[0]).false_count:
+            keep = reduce(pc.or_, map(_has_content, block.columns))
             block = Block([cells.filter(keep) for cells in block.columns], block.lines[np.asarray(keep)])
         if len(block.lines):
             yield block
+
+
+def _has_content(cells: pa.Array) -> pa.Array:
+    """Dashes alone draw a rule or stand for "no unit"."""
+    return pc.not_equal(pc.ascii_trim(cells, " \t-"), "")
 
 
 def _converted(blocks: Iterator[Block], columns: list[tuple[int, Column]]) -> Iterator[list[pa.Array]]:

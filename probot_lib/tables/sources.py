@@ -18,8 +18,8 @@ def tidy_name(name: str) -> str:
 
 
 def batch_rows(columns: int) -> int:
-    """Return how many rows to hold at a time: about two million cells."""
-    return max(1, min(2**17, 2**21 // max(1, columns)))
+    """Return how many rows to hold at a time: at most two million cells."""
+    return max(1, min(2**15, 2**21 // max(1, columns)))
 
 
 class TypedSource(ABC):

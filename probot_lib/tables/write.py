@@ -1,0 +1,116 @@
+"""Write a table in batches, so that the file appears whole or not at all."""
+
+import gzip
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from probot_lib.errors import ProBotError
+from probot_lib.tables.cells import NUMBER, matches
+from probot_lib.tables.read import table_suffix
+
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+SUFFIXES = (".parquet", ".pq", ".feather", ".arrow", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+
+
+def check_output(path: Path, sources: Iterable[Path]) -> None:
+    """Refuse a path that cannot take a table, or that is one of `sources` under any name."""
+    if (target := path.resolve()).exists():
+        for source in sources:
+            if source.exists() and target.samefile(source):
+                raise ProBotError(f"The output {path} would overwrite {source}. Choose another name.")
+        if not target.is_file():
+            raise ProBotError(
+                f"The output {path} is no regular file. Name a file, such as predictions.parquet."
+            )
+    if not path.name.lower().endswith(SUFFIXES):
+        raise ProBotError(f"The output {path} has no known format. End it in one of {', '.join(SUFFIXES)}.")
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[IO[bytes]]:
+    """Open a hidden file beside `path`, which takes its place only if the block ends well."""
+    target = path.resolve()
+    draft = target.with_name(f".probot-{uuid4().hex[:12]}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise ProBotError(
+            f"Could not write {path}: {error.strerror or error}. Choose a folder that you may write to and "
+            "that has room."
+        ) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def table_writer(path: Path) -> Iterator[Callable[[pa.Table], None]]:
+    """Yield a function that appends a batch, in the format of the path's suffix. Call it at least once."""
+    with whole_file(path) as file, ExitStack() as stack:
+        writer = None
+
+        def write(batch: pa.Table) -> None:
+            nonlocal writer
+            batch = _for_text(batch) if table_suffix(path) in SEPARATORS else _decoded(batch)
+            writer = writer or stack.enter_context(_open(path, file, batch.schema, stack))
+            writer.write_table(batch)
+
+        yield write
+
+
+def _open(path: Path, file: Any, schema: pa.Schema, stack: ExitStack) -> Any:
+    if (suffix := table_suffix(path)) in (".feather", ".arrow"):
+        return pa.ipc.new_file(file, schema)
+    if suffix not in SEPARATORS:
+        # Predictions never repeat, so building a dictionary of them or compressing them only costs time.
+        others = [field.name for field in schema if not pa.types.is_floating(field.type)]
+        return pq.ParquetWriter(
+            file, schema, use_dictionary=others, compression=dict.fromkeys(others, "snappy")
+        )
+    if path.suffix.lower() == ".gz":
+        file = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0))
+    return pyarrow.csv.CSVWriter(
+        file, schema, write_options=pyarrow.csv.WriteOptions(delimiter=SEPARATORS[suffix])
+    )
+
+
+def _decoded(batch: pa.Table) -> pa.Table:
+    """Replace categories by their values, since each batch may number them differently."""
+    for index, field in enumerate(batch.schema):
+        if pa.types.is_dictionary(field.type):
+            batch = batch.set_column(index, field.name, batch[index].cast(field.type.value_type))
+    return batch
+
+
+def _for_text(batch: pa.Table) -> pa.Table:
+    columns = []
+    for name, column in zip(batch.column_names, _decoded(batch).columns, strict=True):
+        if not (pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)):
+            try:
+                column = _inert(column.cast(pa.string()))
+            except pa.ArrowException:
+                raise ProBotError(
+                    f"Column {name!r} holds {column.type}, which a text file cannot. Write Parquet."
+                ) from None
+        columns.append(column)
+    return pa.Table.from_arrays(columns, _inert(pa.array(batch.column_names)).to_pylist())
+
+
+def _inert(cells: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    formula = pc.and_not(pc.match_substring_regex(cells, r"(?s)^\s*[-+=@]."), matches(cells, NUMBER))
+    return pc.if_else(formula, pc.binary_join_element_wise("'", cells, ""), cells)
