@@ -1,0 +1,5 @@
+"""The `probot` command."""
+
+from probot_lib.cli.app import main
+
+__all__ = ["main"]

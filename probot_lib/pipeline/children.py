@@ -14,7 +14,7 @@ from typing import Any
 
 
 def start_child(module: str, *arguments: object, **options: Any) -> subprocess.Popen[bytes]:
-    """Run a module that calls `exit_with_parent`. It has its own session, so Ctrl-C reaches only the parent."""
+    """Run a module that calls `exit_with_parent`. It gets its own session, so Ctrl-C passes it by."""
     # -P keeps the user's own files, such as a random.py, from shadowing libraries.
     command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
     return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options)

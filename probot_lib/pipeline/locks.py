@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 AT_ONCE = fcntl.LOCK_EX | fcntl.LOCK_NB
+SHARED = fcntl.LOCK_SH
 
 
 @contextmanager

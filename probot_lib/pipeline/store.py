@@ -133,15 +133,12 @@ def matches(name: str, pattern: str) -> bool:
     return pattern in ("all", name) or name.startswith(pattern + "_")
 
 
-def checkpoint_folder(folder: Path) -> Path:
-    """Given the folder that a stage is filling, return one that outlives a kill until the stage is done."""
-    return folder.parent.parent
-
-
 def read_output(folder: Path) -> Output | None:
     """Read a stage's manifest; None if it is missing or damaged."""
     try:
-        output = Output(folder.parent.name, folder.name, folder, **json.loads((folder / MANIFEST).read_bytes()))
+        output = Output(
+            folder.parent.name, folder.name, folder, **json.loads((folder / MANIFEST).read_bytes())
+        )
     except (OSError, ValueError, TypeError):
         return None
     return output if key_of(output.name, output.recipe) == output.key else None

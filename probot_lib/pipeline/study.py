@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +18,7 @@ from probot_lib.simulators.settings import SimulatorSettings
 
 Direction = Literal["forward", "inverse"]
 DIRECTIONS: tuple[Direction, ...] = ("forward", "inverse")
+Overrides = Mapping[str, Any] | list[str] | None
 
 _one_or_many = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
 Names = Annotated[list[str], _one_or_many, Field(min_length=1)]
@@ -44,6 +46,14 @@ class TableSettings(Settings):
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"{twice[0]!r} is named twice. Each column is one input or one target")
         return self
+
+    def locate(self, folder: Path) -> Path:
+        path = folder / Path(self.path).expanduser()
+        if not path.is_file():
+            from probot_lib.tables.read import TableReader
+
+            TableReader(path)  # raises, and says what is there instead
+        return path
 
 
 class DiagnosticSettings(Settings):
@@ -101,14 +111,15 @@ class Study(Settings):
         return getattr(self, direction) or self.model
 
 
-def load_study(source: str | Path | None, overrides: Mapping[str, Any] | None = None) -> Study:
-    """Read a study file or a built-in example, and apply overrides such as `{"model.components": 8}`.
+def load_study(source: str | Path | None, *overrides: Overrides) -> Study:
+    """Read a study file or a built-in example, and apply overrides to it.
 
-    With no source the overrides are the whole study, and its paths are relative to the current folder.
+    They are given as `{"model.components": 8}` or as `["model.components=8"]`. With no source they are the
+    whole study, and its paths are relative to the current folder.
     """
     path = None if source is None else find_study(source)
     values = _read(path) if path else {}
-    for key, value in (overrides or {}).items():
+    for key, value in chain.from_iterable(map(_assignments, overrides)):
         _set(values, key, deepcopy(value))
     values = {"name": _default_name(path, values), **values, "folder": _folder(path, values)}
     try:
@@ -128,15 +139,6 @@ def find_study(source: str | Path) -> Path:
         return path.absolute() / "study.toml"
     known = [*examples(), *map(str, path.parent.glob("*.toml"))]
     raise ProBotError(f"{source} is neither a study file nor an example. {suggest(source, known)}")
-
-
-def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
-    """Turn each `key=value` of a command line into an override.
-
-    >>> parse_overrides(["model.hidden=[8, 8]", "model.loss=huber"])
-    {'model.hidden': [8, 8], 'model.loss': 'huber'}
-    """
-    return {key: parse_value(text) for key, text in map(split_assignment, assignments)}
 
 
 def split_assignment(assignment: str) -> tuple[str, str]:
@@ -160,6 +162,12 @@ def parse_values(text: str) -> list[Any]:
         return tomllib.loads(f"values = [{text}]")["values"]
     except tomllib.TOMLDecodeError:
         return [parse_value(part.strip()) for part in text.split(",")]
+
+
+def _assignments(overrides: Overrides) -> Iterable[tuple[str, Any]]:
+    if isinstance(overrides, list):
+        return [(key, parse_value(text)) for key, text in map(split_assignment, overrides)]
+    return (overrides or {}).items()
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -30,6 +30,11 @@ class Workdir:
         return self.stages / ".live"
 
     @property
+    def in_use(self) -> Path:
+        """The lock that runs share, and that pruning the cache needs for itself."""
+        return self.stages / ".locks" / "in-use"
+
+    @property
     def latest(self) -> Path:
         """For each study, the stages that its latest run used."""
         return self.stages / ".latest"

@@ -1,0 +1,70 @@
+"""Which stages a study has, and what each of them reads.
+
+A stage named `<kind>_<direction>` has its `metrics.json`, plots and other small files logged to MLflow under
+that direction, so a new diagnostic is a function in `pipeline/stages/` and one `yield` here.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from probot_lib.pipeline.stage import Stage
+from probot_lib.pipeline.study import Direction, Study
+from probot_lib.tasks.dataset import Dataset
+from probot_lib.tasks.stage import Link
+
+STAGES = "probot_lib.pipeline.stages"
+_PARTS = ("predict", "sample", "pit", "tarp")
+
+
+def plan(study: Study, data: Dataset, progress: Callable[[str], Any]) -> Iterator[Stage]:
+    """Yield every stage between the rows and the page, each after those that it reads."""
+    group, test = (study.table.group, study.table.test) if study.table else (None, 0.0)
+    arguments = {"rows": data.rows, "seed": study.seed, "group": group, "test": test}
+    yield Stage("split", f"{STAGES}.split:split", arguments, inline=True)
+    for direction in study.directions:
+        yield from _direction(study, data, direction, progress)
+
+
+def _direction(
+    study: Study, data: Dataset, direction: Direction, progress: Callable[[str], Any]
+) -> Iterator[Stage]:
+    def stage(kind: str, arguments: dict[str, Any], function: str = "", **options: Any) -> Stage:
+        function = function or kind
+        return Stage(f"{kind}_{direction}", f"{STAGES}.{function}:{function}", arguments, **options)
+
+    def made(kind: str, file: str) -> Link:
+        return Link(f"{kind}_{direction}", file)
+
+    training, validation, calibration, held_out = (
+        Link("split", f"{part}.parquet") for part in ("train", "validation", "calibration", "test")
+    )
+    x, y = (data.inputs, data.targets) if direction == "forward" else (data.targets, data.inputs)
+    settings, test, model = (
+        study.model_for(direction),
+        data.test or held_out,
+        made("calibrate", "model.probot"),
+    )
+    common = {"weights": study.table and study.table.weights, "seed": study.seed}
+
+    rows = {"training": training, "held_out": [validation, calibration], "x": x, "y": y}
+    how = {"columns": data.columns, "scaling": settings.scaling, "simulated": study.table is None}
+    yield stage("scale", rows | how, inline=True)
+
+    rows = {"training": training, "validation": validation, "scalers": made("scale", "scalers.json")}
+    how = {"model": settings.model_copy(update={"recalibrate": "auto"})}  # that one is for the next stage
+    options = {"device": study.compute.device, "progress": progress(f"train_{direction}")}
+    yield stage("train", rows | how | common, options=options)
+
+    rows = {"model": made("train", "uncalibrated.probot"), "rows": calibration}
+    how = {"recalibrate": settings.recalibrate, "failed": data.failed if direction == "forward" else []}
+    yield stage("calibrate", rows | how | common)
+
+    for part in _PARTS:
+        draws = {"samples": study.diagnostics.samples} if part == "tarp" else {}
+        yield stage(
+            part, {"part": part, "model": model, "rows": test, "seed": study.seed} | draws, "diagnose"
+        )
+    parts = [made(part, f"{part}.parquet") for part in _PARTS]
+    yield stage("report", {"parts": parts, "history": made("train", "history.csv"), "rows": test, "x": x})
+    yield stage("validate", {"model": model, "rows": validation} | common)
+    yield stage("package", {"model": model})

@@ -1,0 +1,81 @@
+"""The commands, each loaded only when it is used, and the one place where errors become exit codes."""
+
+import errno
+import gc
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from cyclopts import App, Parameter
+
+from probot_lib.errors import ProBotError
+from probot_lib.pipeline.environment import NO_TELEMETRY
+
+COMMANDS = ("init", "run", "predict", "ui", "compare", "sweep", "serve", "reproduce", "cache")
+_QUIET = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the logs still reach Prefect's page
+    "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+app = App(
+    name="probot",
+    help="Calibrated emulators and posteriors from a simulator or a table.",
+    version=lambda: version("probot"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_int_as_exit_code_else_zero",
+)
+for _name in COMMANDS:
+    app.command(f"probot_lib.cli.{_name}:{_name}", name=_name)
+
+
+def main() -> None:
+    os.environ.update(NO_TELEMETRY | _QUIET | dict(os.environ))
+    gc.set_threshold(
+        200_000, 20, 20
+    )  # the default spends a fifth of the start on searching imports for garbage
+    code = _run()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)  # all is closed by now, and taking the libraries apart would cost a second
+
+
+def _run() -> int:
+    try:
+        return app()
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept: run the same command to go on.", file=sys.stderr)
+        return 130
+    except Exception as error:
+        if message := _explain(error):
+            print(f"Error: {message}", file=sys.stderr)
+        else:
+            traceback.print_exc()
+        return 1
+
+
+def _explain(error: Exception) -> str | None:
+    """Return what to tell the user, or None for a fault of ProBot's own."""
+    if isinstance(error, ProBotError):
+        return str(error)
+    for cause in _causes(error):
+        if getattr(cause, "errno", None) in _NO_ROOM or "disk is full" in str(cause):
+            return (
+                "The disk is full. Make room (`probot cache --prune`) and run again; finished work is kept."
+            )
+    if isinstance(error, MemoryError):
+        return "Memory ran out. Use fewer rows or a smaller model; finished work is kept."
+    return str(error) if isinstance(error, OSError) else None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

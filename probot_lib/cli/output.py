@@ -1,0 +1,63 @@
+"""What commands print on standard output."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from probot_lib.pipeline.result import Result
+
+HEADLINE_METRICS = {
+    "mae": "MAE",
+    "nll": "NLL",
+    "nll_gain": "NLL gain over no input",
+    "coverage": "Coverage of 90% intervals",
+    "pit_ks_max": "KS distance: worst PIT",
+    "tarp_projection_ks": "KS distance: projection TARP",
+    "tarp_distance_ks": "KS distance: distance TARP",
+}
+
+
+def print_json(content: Any) -> None:
+    print(json.dumps(content, indent=1))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    columns = (Column(Text(heading), overflow="fold") for heading in headings)
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in rows:
+        table.add_row(*(Text(shown(value)) for value in row))
+    console = Console()
+    console.width = console.width if console.is_terminal else 400  # a file or pipe gets no folded lines
+    console.print(table)
+
+
+def shown(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value)
+
+
+def print_result(result: Result, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+        return
+    metrics, states = result["metrics"], list(result["stages"].values())
+    print(f"\n{result['study']}: {states.count('ran')} stages ran, {states.count('cached')} were cached.\n")
+    if (simulated := result["simulations"]) and simulated["failed_rows"]:
+        print(f"{simulated['failed_rows']:,} of {simulated['rows']:,} simulations failed. See the report.\n")
+    rows = [
+        [label, *(values.get(key) for values in metrics.values())] for key, label in HEADLINE_METRICS.items()
+    ]
+    print_table(["On test rows", *metrics], rows)
+    print()
+    for direction, verdict in result["verdicts"].items():
+        print(f"{direction.capitalize()}: {verdict['headline']}")
+    paths = {"Report": result["report"]} | {f"{d.capitalize()} model": p for d, p in result["models"].items()}
+    print()
+    for label, path in paths.items():
+        print(f"{label:<14} {min(path, os.path.relpath(path), key=len)}")
+    print(f"{'MLflow run':<14} {result['run_id']}  (`probot ui` shows it)")

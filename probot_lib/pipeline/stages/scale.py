@@ -1,0 +1,45 @@
+"""Fit the column transforms on the training rows."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from probot_lib.columns.matching import as_matrix
+from probot_lib.columns.scalers import Scalers, fit_scalers
+from probot_lib.settings import ColumnSettings, Scaling
+
+
+def scale(
+    folder: Path,
+    training: Path,
+    held_out: list[Path],
+    x: list[str],
+    y: list[str],
+    columns: ColumnSettings,
+    scaling: Scaling,
+    simulated: bool,
+) -> None:
+    """Write `scalers.json`, and in `about.json` what they leave out. `held_out` rows are only counted."""
+    rows = pd.read_parquet(training)
+    scalers = fit_scalers(rows[x], rows[y], columns, scaling=scaling, carry_constants=simulated)
+    (folder / "scalers.json").write_text(scalers.model_dump_json(indent=1), encoding="utf-8")
+    about = {
+        "columns_left_out": scalers.left_out,
+        "rows_left_out": _unusable(scalers, pd.concat([rows, *map(pd.read_parquet, held_out)])),
+        "notes": scalers.notes,
+    }
+    (folder / "about.json").write_text(json.dumps(about))
+
+
+def _unusable(scalers: Scalers, rows: pd.DataFrame) -> dict[str, int]:
+    values = pd.DataFrame(as_matrix(rows[[target.name for target in scalers.targets]]))
+    coded = values.isin({index: list(target.sentinels) for index, target in enumerate(scalers.targets)})
+    blank = (coded | values.isna()).all(axis=1).to_numpy()
+    counts = {
+        "Every target is a gap or a code for 'no value'": blank.sum(),
+        "A held-out row has a gap or category never seen in training": (
+            ~scalers.encode(rows)[1] & ~blank
+        ).sum(),
+    }
+    return {why: int(count) for why, count in counts.items() if count}

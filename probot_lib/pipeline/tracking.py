@@ -1,0 +1,164 @@
+"""Record a run in MLflow. All comes from the stages' files, so a cached run is as complete as the first."""
+
+import csv
+import json
+import math
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from probot_lib.errors import ProBotError
+from probot_lib.pipeline.facts import as_text
+from probot_lib.pipeline.live import LIVE_TAG, Live
+from probot_lib.pipeline.record import RECORD, Record
+from probot_lib.pipeline.result import Result, metrics_by_section, section_of
+from probot_lib.pipeline.stage import Output
+from probot_lib.pipeline.tracker import (
+    Metric,
+    MlflowClient,
+    Param,
+    RunTag,
+    experiment_id,
+    find_run,
+    open_tracker,
+)
+from probot_lib.pipeline.workdir import Workdir
+from probot_lib.pipeline.workers import Stopped
+
+CHOSEN = "chosen."
+_SECONDS_BETWEEN_CURVES = 1.0
+_LONGEST_VALUE = 5000
+_NOT_CURVES = {"phase", "member", "epoch", "epochs"}
+_NOT_ARTIFACTS = {"metrics.json", "params.json", "about.json", "uncalibrated.probot"}
+
+Point = tuple[str, int]  # a metric's name and step
+
+
+class TrackedRun:
+    def __init__(self, client: MlflowClient, run_id: str) -> None:
+        self.client, self.id = client, run_id
+        self._waiting: dict[Point, float] = {}
+        self._sent: set[Point] = set()
+        self._last_sent = 0.0
+
+    def follow(self, stage: str, news: list[dict[str, Any]]) -> None:
+        """Log training curves as they grow, in batches."""
+        self._waiting |= _curves(stage, [item["history"] for item in news if "history" in item])
+        if self._waiting and time.monotonic() - self._last_sent > _SECONDS_BETWEEN_CURVES:
+            with suppress(
+                Exception
+            ):  # a tracking server's hiccup must not end the training; `publish` retries
+                self.log(points=self._waiting)
+                self._waiting = {}
+            self._last_sent = time.monotonic()
+
+    def publish(self, outputs: Mapping[str, Output], result: Result, record: Record) -> None:
+        points, chosen = {}, {}
+        for section, metrics in metrics_by_section(outputs).items():
+            points |= {(f"{section}/{name}", 0): value for name, value in metrics.items()}
+        for name, output in outputs.items():
+            points |= _curves(name, _history(output))
+            chosen |= {f"{CHOSEN}{section_of(name)}.{k}": as_text(v) for k, v in _params(output).items()}
+            self._upload(output)
+        tags = {f"stage.{name}": _provenance(output) for name, output in outputs.items()}
+        tags |= {f"verdict.{direction}": told["status"] for direction, told in result["verdicts"].items()}
+        tags["verdict"] = " ".join(f"{d}: {told['headline']}" for d, told in result["verdicts"].items())
+        self.log(points=points, params=chosen, tags=tags)
+        self.client.log_text(self.id, json.dumps(record, indent=1), RECORD)
+
+    def log(
+        self,
+        *,
+        points: Mapping[Point, float] | None = None,
+        params: Mapping[str, str] | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        now = int(time.time() * 1000)
+        new = {
+            point: v for point, v in (points or {}).items() if point not in self._sent and math.isfinite(v)
+        }
+        self.client.log_batch(
+            self.id,
+            [Metric(name, value, now, step) for (name, step), value in new.items()],
+            [Param(name, value[:_LONGEST_VALUE]) for name, value in (params or {}).items()],
+            [RunTag(name, value[:_LONGEST_VALUE]) for name, value in (tags or {}).items()],
+        )
+        self._sent |= new.keys()
+
+    def _upload(self, output: Output) -> None:
+        section = PurePosixPath("" if output.name == "page" else section_of(output.name))
+        for file in output.files:
+            if file not in _NOT_ARTIFACTS and (not file.endswith(".parquet") or file == "failures.parquet"):
+                folder = (section / file).parent
+                self.client.log_artifact(
+                    self.id, str(output[file].path), str(folder) if folder.name else None
+                )
+
+
+@contextmanager
+def tracked_run(workdir: Workdir, live: Live, study: str, tags: Mapping[str, str]) -> Iterator[TrackedRun]:
+    """Open an MLflow run, and close it with the status that the block earns."""
+    client = open_tracker(workdir)
+    experiment = experiment_id(client, workdir, study)
+    mark = live.mark_open()
+    run_id = client.create_run(
+        experiment, tags={LIVE_TAG: live.folder.name, "study": study, **tags}
+    ).info.run_id
+    run, status = TrackedRun(client, run_id), "KILLED"
+    try:
+        yield run
+        status = "FINISHED"
+    except Stopped:
+        raise
+    except Exception as error:
+        status = "FAILED"
+        with suppress(Exception):  # the first error is the one to report
+            run.log(tags={"error": str(error)})
+        raise
+    finally:
+        client.set_terminated(run_id, status)
+        mark.unlink()
+
+
+def read_record(workdir: Workdir, start: str) -> tuple[str, Record]:
+    """Return the full id and the record of the run whose id starts like this."""
+    client = open_tracker(workdir)
+    run_id = find_run(client, start).info.run_id
+    if RECORD not in [artifact.path for artifact in client.list_artifacts(run_id)]:
+        raise ProBotError(
+            f"Run {run_id} has no {RECORD}: it did not finish, or it is a sweep. Name a finished run or "
+            "a point of the sweep; `probot compare` lists them."
+        )
+    with TemporaryDirectory() as folder:
+        return run_id, json.loads(Path(client.download_artifacts(run_id, RECORD, folder)).read_bytes())
+
+
+def _history(output: Output) -> list[dict[str, str]]:
+    if "history.csv" not in output.files:
+        return []
+    return list(csv.DictReader(output["history.csv"].path.read_text().splitlines()))
+
+
+def _params(output: Output) -> dict[str, Any]:
+    return output.read_json("params.json") if "params.json" in output.files else {}
+
+
+def _curves(stage: str, history: Iterable[Mapping[str, Any]]) -> dict[Point, float]:
+    """Name curves `train_forward/loss`; a phase with another loss, and each further member, gets its own."""
+    points = {}
+    for row in history:
+        phase = "" if row["phase"] == "density" else f"{row['phase']}_phase_"
+        member = "" if int(row["member"]) <= 1 else f"_member_{row['member']}"
+        for name, value in row.items():
+            if name not in _NOT_CURVES and value not in ("", None):
+                own = phase if "loss" in name else ""
+                points[f"{stage}{member}/{own}{name}", int(row["epoch"])] = float(value)
+    return points
+
+
+def _provenance(output: Output) -> str:
+    how = f"ran ({output.reason})" if output.ran else f"cached (made by run {output.made_by})"
+    return f"{how}, key {output.key}"

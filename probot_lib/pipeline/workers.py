@@ -1,0 +1,120 @@
+"""Worker processes that build stages, so that the directions train and draw side by side."""
+
+import gc
+import os
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from probot_lib.errors import ProBotError
+from probot_lib.pipeline.children import exit_with_parent, start_child, stop_child
+from probot_lib.pipeline.environment import NO_TELEMETRY
+from probot_lib.pipeline.stage import Stage
+
+
+class Stopped(Exception):
+    """The run was interrupted, or another stage failed."""
+
+
+class Workers:
+    """At most `size` processes, started when first needed: a cached run starts none."""
+
+    def __init__(self, size: int) -> None:
+        self.stopping = threading.Event()
+        self._size = size
+        self._slots = threading.Semaphore(size)
+        self._lock = threading.Lock()
+        self._all: list[_Worker] = []
+        self._idle: list[_Worker] = []
+        self._expected: Sequence[str] = ()
+
+    def expect(self, modules: Sequence[str]) -> None:
+        """If anything has to be built, start a worker for each of these modules to import it meanwhile."""
+        self._expected = modules[: self._size]
+
+    def build(self, stage: Stage, folder: Path) -> None:
+        with self._lock:
+            self._idle += [self._start(module) for module in self._expected[len(self._all) :]]
+        if stage.inline:
+            stage.build(folder)
+            return
+        with self._slots:
+            with self._lock:
+                worker = self._idle.pop() if self._idle else self._start()
+            error = self._ask(worker, stage, folder)
+            self._idle.append(worker)
+        if error:
+            raise error
+
+    def stop(self) -> None:
+        with self._lock:
+            self.stopping.set()
+            for worker in self._all:
+                stop_child(worker.process)
+
+    def _start(self, *modules: str) -> "_Worker":
+        if self.stopping.is_set():
+            raise Stopped
+        self._all.append(_Worker(modules))
+        return self._all[-1]
+
+    def _ask(self, worker: "_Worker", stage: Stage, folder: Path) -> Exception | None:
+        try:
+            worker.connection.send((stage, folder))
+            return worker.connection.recv()
+        except (EOFError, ConnectionError):
+            if self.stopping.is_set():
+                raise Stopped from None
+            raise ProBotError(
+                f"The process that was building {stage.name} died (code {worker.process.wait()}). If memory "
+                "ran out, set compute.workers=1 or use a smaller model. Finished stages are kept."
+            ) from None
+
+
+class _Worker:
+    def __init__(self, modules: Sequence[str]) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self.process = start_child(
+                __name__,
+                theirs.fileno(),
+                *modules,
+                pass_fds=[theirs.fileno()],
+                stdout=2,
+                env={"OMP_NUM_THREADS": "1"} | os.environ | NO_TELEMETRY,
+            )
+        self.connection = Connection(ours.detach())
+
+
+def _work(connection: Connection, modules: Sequence[str]) -> None:
+    gc.disable()
+    for module in modules:
+        import_module(module)
+    gc.freeze()
+    gc.enable()
+    while True:
+        try:
+            stage, folder = connection.recv()
+        except (EOFError, ConnectionError):
+            return
+        connection.send(_attempt(stage, folder))
+
+
+def _attempt(stage: Stage, folder: Path) -> Exception | None:
+    try:
+        stage.build(folder)
+    except (ProBotError, OSError, MemoryError) as error:
+        return error
+    except Exception:  # not every exception survives pickling, but its text does
+        return RuntimeError(f"The stage {stage.name} failed.\n{traceback.format_exc()}")
+    return None
+
+
+if __name__ == "__main__":
+    exit_with_parent()
+    _work(Connection(int(sys.argv[1])), sys.argv[2:])
