@@ -1,62 +1,90 @@
-"""The inner loop of TARP: draws for a chunk of rows, compared with the truths and then dropped."""
+"""The inner loops of TARP: draws for a chunk of rows, compared with the truths and then dropped.
+
+Arguments are (N, D). `truth` is in the user's units, and `weights` standardise it, with 0 for a target that
+is left out. `directions`, and `away` (from each reference point to its truth), are standardised. For a draw
+at offset e from the truth, the squared distance grows by |e + a|² - |a|² = e·(e + 2a), a form that keeps
+its precision however thin the prediction is.
+"""
 
 import torch
 from torch import Generator, Tensor
 
+from probot_lib.predictive.covariance import Full
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.draws import Draws
+from probot_lib.predictive.mixture import Mixture
 
-_CENTRE_DRAWS = 64
+SIDE_DRAWS = 32
+_DRAWS_PER_SHARER = 64
 
 
-def compare_draws(
+def drawn_ranks(
     part: Distribution,
     truth: Tensor,
     weights: Tensor,
-    directions: Tensor,
     away: Tensor,
+    directions: Tensor,
     *,
     samples: int,
     generator: Generator,
 ) -> Tensor:
-    """Rank the truths among draws.
-
-    Args:
-        part: N distributions.
-        truth: (N, D), in the user's units.
-        weights: (N, D), which standardise the targets; 0 leaves one out.
-        directions: (N, D), standardised.
-        away: (N, D), standardised, from each reference point to its truth.
-        samples: Draws a row.
-        generator: Makes the draws and breaks ties.
-
-    Returns:
-        (N, 2 + 2D): the ranks by projection and by distance, then the sides of the truth and of one draw.
-    """
-    if isinstance(part, Draws):
-        samples = min(samples, len(part.values))  # a repeated draw would bend the ranks
-    draws = part.sample(samples, generator)
-    along, farther = torch.zeros(2, len(truth), samples, dtype=draws.dtype)
+    """The ranks by projection and by distance, (N, 2), for any distribution."""
+    draws = _distinct_draws(part, samples, generator)
+    along, farther = torch.zeros(2, len(truth), len(draws), dtype=draws.dtype)
     columns = (values.T[..., None] for values in (truth, weights, directions, 2 * away))
     for target, origin, weight, direction, lever in zip(draws.permute(2, 1, 0), *columns, strict=True):
-        # |e + a|² - |a|² = e·(e + 2a) keeps its precision however thin the prediction is.
         offset = (target - origin).mul_(weight)
         along.addcmul_(offset, direction)
         farther.addcmul_(offset, offset + lever)
-    ranks = [rank_of_zero(values, generator) for values in (along, farther)]
-    return torch.column_stack([*ranks, *_sides(truth, draws)])
+    return torch.column_stack([_rank_of_zero(values, generator) for values in (along, farther)])
 
 
-def rank_of_zero(values: Tensor, generator: Generator) -> Tensor:
+def suits_quadratic_form(part: Distribution) -> bool:
+    """Whether `quadratic_ranks` applies and is quicker: its cost grows with K·D², that of a draw with D²."""
+    if not (isinstance(part, Mixture) and isinstance(part.covariance, Full)):
+        return False
+    return len(part.means) <= 3 * part.shape[1] <= 60
+
+
+def quadratic_ranks(
+    part: Mixture, truth: Tensor, weights: Tensor, away: Tensor, *, samples: int, generator: Generator
+) -> Tensor:
+    """The ranks by distance, (N, 1), for a full-covariance mixture, without forming its draws.
+
+    A draw's offset is linear in z = (1, normal noise), so e·(e + 2a) is a quadratic form in z, and one matrix
+    product gives it for every component of a few rows that share their noise. Each rank stays exactly
+    uniform. With S/64 rows to a group, sharing adds at most 1/64 to the variance of any mean over rows.
+    """
+    maps = torch.cat([(part.means - truth.T)[:, :, None], part.covariance.factor], 2)  # type: ignore[attr-defined]
+    maps = (maps * weights.T[:, None]).permute(3, 0, 1, 2).contiguous()  # (N, K, D, 1 + D)
+    shifted = maps.clone()
+    shifted[..., 0] += 2 * away[:, None]
+    forms = (maps.mT @ shifted).flatten(2).float()
+    components = torch.multinomial(part.weights[:, 0].T, samples, replacement=True, generator=generator)
+    group, farther = max(1, samples // _DRAWS_PER_SHARER), []
+    for form, component in zip(forms.split(group), components.split(group), strict=True):
+        z = torch.randn(maps.shape[-1], samples, generator=generator, dtype=torch.float32)
+        z[0] = 1
+        farther.append((form @ (z * z[:, None]).flatten(0, 1)).gather(1, component[:, None]))
+    return _rank_of_zero(torch.cat(farther), generator)
+
+
+def sides(part: Distribution, truth: Tensor, *, generator: Generator) -> Tensor:
+    """+1 or -1 for the side of the prediction that the truth lies on, and one draw: (2, N, D)."""
+    draws = _distinct_draws(part, SIDE_DRAWS, generator)
+    # The first draw has no part in the centre, so it is exchangeable with the truth.
+    return torch.where(torch.stack([truth, draws[0]]) > draws[1:].mean(0), 1.0, -1.0)
+
+
+def _distinct_draws(part: Distribution, samples: int, generator: Generator) -> Tensor:
+    # A stored draw that came twice would bend the ranks.
+    return part.sample(min(samples, len(part.values)) if isinstance(part, Draws) else samples, generator)
+
+
+def _rank_of_zero(values: Tensor, generator: Generator) -> Tensor:
     """The rank of 0 within each row, spread evenly over its step and its ties: uniform for any row length."""
     signs = values.sign()
     balance, untied = signs.sum(-1).double(), signs.abs_().sum(-1).double()
     below, ties = (untied - balance) / 2, values.shape[-1] - untied
     uniform = torch.rand(below.shape, generator=generator, dtype=torch.float64)
     return (below + uniform * (ties + 1)) / (values.shape[-1] + 1)
-
-
-def _sides(truth: Tensor, draws: Tensor) -> list[Tensor]:
-    # The first draw has no part in the centre, so it is exchangeable with the truth.
-    centre = draws[1:_CENTRE_DRAWS].mean(0)
-    return [torch.where(values > centre, 1.0, -1.0) for values in (truth, draws[0])]

@@ -28,8 +28,8 @@ class Dependence:
 
     @property
     def coverage_error(self) -> float:
-        """The error in the probability of the two quadrants where the signs agree."""
-        return abs(self.observed - self.expected)
+        """The error in the probability of one quadrant, such as both truths above their predictions."""
+        return abs(self.observed - self.expected) / 2
 
 
 def worst_dependence(truth_sides: pd.DataFrame, draw_sides: pd.DataFrame) -> Dependence | None:

@@ -7,8 +7,10 @@ from scipy import special
 
 from probot_lib.diagnostics.uniformity import mean_shift
 
-_ONE_SD = special.ndtr([-1.0, 0.0, 1.0])
+WRONG_SHAPE = "wrong shape"
+_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _CLEAR = 2.5  # standard errors from which a fault is named
+_SATURATED = 0.3  # share of the truths outside their 90% intervals
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Fault:
     Attributes:
         bias: How far predictions lie above the truth, in predicted standard deviations.
         width: Predicted spread over the spread of the errors; above 1 is too wide.
-        kinds: Those of "biased", "too wide" and "too narrow" that stand out, the clearest first.
+        kinds: Those of "biased", "too wide", "too narrow" and "wrong shape" that stand out, clearest first.
     """
 
     bias: float
@@ -26,9 +28,11 @@ class Fault:
     kinds: tuple[str, ...]
 
     def __str__(self) -> str:
-        return " and ".join(self._describe(kind) for kind in self.kinds) or "of the wrong shape"
+        return " and ".join(map(self._describe, self.kinds))
 
     def _describe(self, kind: str) -> str:
+        if kind == WRONG_SHAPE:
+            return f"of the {kind}"
         if kind == "biased":
             return f"biased {'high' if self.bias > 0 else 'low'} by {abs(self.bias):,.2f} sd"
         if 0.5 < self.width < 2:
@@ -43,15 +47,21 @@ def measure_fault(pit: np.ndarray, residuals: np.ndarray) -> Fault:
         pit: One target's PIT values, none of them NaN.
         residuals: (truth - mean) / sd of the same rows. They stand in where the PIT has saturated.
     """
-    scores = special.ndtri(pit.clip(1e-12, 1 - 1e-12))
-    saturated = (np.abs(scores) > 1.5) & (np.abs(residuals) > np.abs(scores))
-    low, middle, high = np.quantile(np.where(saturated, residuals.clip(-1e12, 1e12), scores), _ONE_SD)
-    width = 2 / max(high - low, 1e-12)
-    evidence = {
-        "biased": mean_shift(pit),
-        # Capped where the evidence for a bias saturates too, so that neither hides the other.
-        "too wide" if width > 1 else "too narrow": min(abs(np.log(width)), 1.7) * np.sqrt(len(pit)),
-    }
+    quantiles, ideal = np.quantile(_normal_scores(pit, residuals), _LEVELS), special.ndtri(_LEVELS)
+    # The log width of the 90% and of the 50% intervals. Where they disagree, no stretch would repair it.
+    outer, inner = np.log(-2 * ideal[:2] / (quantiles[:2:-1] - quantiles[:2]).clip(min=1e-12))
+    stretch = WRONG_SHAPE if outer * inner < 0 else "too wide" if outer > 0 else "too narrow"
+    # Capped where the evidence for a bias ends too, so that neither hides the other.
+    size = min((abs(outer) + abs(inner)) / 2, np.sqrt(3))
+    evidence = {"biased": mean_shift(pit), stretch: size * np.sqrt(len(pit))}
     bar = max(_CLEAR, max(evidence.values()) / 3)
     kinds = sorted((kind for kind in evidence if evidence[kind] > bar), key=lambda kind: -evidence[kind])
-    return Fault(bias=float(-middle), width=float(width), kinds=tuple(kinds))
+    return Fault(float(-quantiles[2]), float(np.exp((outer + inner) / 2)), tuple(kinds) or (WRONG_SHAPE,))
+
+
+def _normal_scores(pit: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    scores = special.ndtri(pit.clip(1e-12, 1 - 1e-12))
+    outside = np.abs(scores) > special.ndtri(_LEVELS[-1])
+    if outside.mean() < _SATURATED:
+        return scores
+    return np.where(outside & (np.abs(residuals) > np.abs(scores)), residuals.clip(-1e12, 1e12), scores)

@@ -21,10 +21,12 @@ class Gain:
     score: Literal["nll", "crps"]
     mean: float
     error: float
+    rows: int
 
     @property
     def informative(self) -> bool:
-        return self.mean > max(2 * self.error, _NEGLIGIBLE)
+        # A baseline fitted to n rows loses up to about 1/n against the true marginal distribution.
+        return self.mean > max(3 * self.error, 2 / self.rows, _NEGLIGIBLE)
 
 
 def nll_gain(scores: pd.DataFrame) -> Gain | None:
@@ -43,4 +45,4 @@ def _average(score: Literal["nll", "crps"], gains: pd.Series) -> Gain | None:
     gains = gains.dropna()
     if len(gains) < 2 or not np.isfinite(gains).all():
         return None
-    return Gain(score, float(gains.mean()), float(gains.sem()))
+    return Gain(score, float(gains.mean()), float(gains.sem()), len(gains))

@@ -1,4 +1,4 @@
-"""The tables that a report is made from. Each needs only the prediction and the truths, so each can be a stage."""
+"""The tables that a report is made from. None needs another, so each can be a stage of its own."""
 
 import numpy as np
 import pandas as pd
@@ -52,9 +52,9 @@ def pit_table(pred: Prediction, y: Table, *, seed: int | None = 0) -> pd.DataFra
 def tarp_table(pred: Prediction, y: Table, *, seed: int | None = 0, samples: int = 1000) -> pd.DataFrame:
     """Both TARP ranks, and the sides that the test of pairs compares."""
     tarp = Tarp(pred, y, seed, samples)
-    drawn = tarp.from_draws()
-    sides = join_blocks(pred.names, truth_side=drawn["truth_side"], draw_side=drawn["draw_side"])
-    return sides.astype("int8").assign(projection=tarp.projection(drawn), distance=drawn["distance"])
+    truth_side, draw_side = tarp.sides().astype("int8")
+    sides = join_blocks(pred.names, truth_side=truth_side, draw_side=draw_side)
+    return sides.assign(projection=tarp.projection(), distance=tarp.distance())
 
 
 def _truth_to_test(pred: Prediction, y: Table, seed: int | None) -> Array:

@@ -1,11 +1,14 @@
 """Ranks of the truth within a prediction. Each is uniform on (0, 1) when the prediction is right."""
 
+from collections.abc import Callable
+from functools import cached_property, partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from probot_lib.columns.matching import Array, Table
-from probot_lib.diagnostics.comparison import compare_draws
+from probot_lib.diagnostics import comparison
 from probot_lib.diagnostics.streams import stream, stream_seed, torch_stream
 from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
@@ -36,7 +39,7 @@ def tarp_distance(pred: Prediction, y: Table, *, seed: int | None = 0, samples: 
 
     This is the test of Lemos et al. (2023), on standardised targets.
     """
-    return Tarp(pred, y, seed, samples).from_draws()["distance"]
+    return Tarp(pred, y, seed, samples).distance()
 
 
 def testable_truth(pred: Prediction, y: Table, seed: int | None) -> Array:
@@ -68,11 +71,10 @@ class Tarp:
         self.directions = rng.standard_normal(truth.shape)
         self.away = (self.truth - centre) * self.weights - rng.uniform(-2, 2, truth.shape)
 
-    def projection(self, drawn: dict[str, Array] | None = None) -> Array:
-        """The projection ranks: in closed form if there is one, else those of `from_draws`."""
+    def projection(self) -> Array:
         directions = self.directions * self.weights
-        if self.pred[:1].distribution.project(torch.tensor(directions[:1])) is None:
-            return (drawn or self.from_draws())["projection"]
+        if self._first_row.project(torch.tensor(directions[:1])) is None:
+            return self._drawn[:, 0]
         generator = torch_stream(self.seed, "projection")
 
         def rank(part: Distribution, truth: Tensor, directions: Tensor) -> Tensor:
@@ -81,22 +83,29 @@ class Tarp:
 
         return self._blanked(self.pred.map(rank, self.truth, directions))[:, 0]
 
-    def from_draws(self) -> dict[str, Array]:
-        """Both ranks, (N,), and the sides for the test of pairs, (N, D), from one pass of draws."""
-        generator, targets = torch_stream(self.seed, "draws"), len(self.pred.names)
-        found = self.pred.map(
-            lambda part, *rows: compare_draws(part, *rows, samples=self.samples, generator=generator),
-            *(self.truth, self.weights, self.directions, self.away),
-            values_per_row=self.samples * targets,
-        )
-        projection, distance = self._blanked(found[:, :2]).T
-        truth_side, draw_side = (np.where(self.observed, side, 0) for side in np.hsplit(found[:, 2:], 2))
-        return {
-            "projection": projection,
-            "distance": distance,
-            "truth_side": truth_side,
-            "draw_side": draw_side,
-        }
+    def distance(self) -> Array:
+        if comparison.suits_quadratic_form(self._first_row):
+            return self._ranks(comparison.quadratic_ranks, values_per_draw=2)[:, 0]
+        return self._drawn[:, 1]
+
+    def sides(self) -> Array:
+        """What the test of pairs compares, (2, N, D); 0 where there is no truth."""
+        work = partial(comparison.sides, generator=torch_stream(self.seed, "sides"))
+        found = self.pred.map(work, self.truth, values_per_row=comparison.SIDE_DRAWS * len(self.pred.names))
+        return np.where(self.observed, found, 0)
+
+    @cached_property
+    def _first_row(self) -> Distribution:
+        return self.pred[:1].distribution
+
+    @cached_property
+    def _drawn(self) -> Array:
+        return self._ranks(comparison.drawn_ranks, self.directions, values_per_draw=len(self.pred.names))
+
+    def _ranks(self, compare: Callable[..., Tensor], *more: Array, values_per_draw: int) -> Array:
+        work = partial(compare, samples=self.samples, generator=torch_stream(self.seed, "draws"))
+        rows = (self.truth, self.weights, self.away, *more)
+        return self._blanked(self.pred.map(work, *rows, values_per_row=self.samples * values_per_draw))
 
     def _blanked(self, ranks: Array) -> Array:
         return np.where(self.observed.any(axis=1, keepdims=True), ranks, np.nan)

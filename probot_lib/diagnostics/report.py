@@ -86,11 +86,11 @@ class Report:
     @property
     def informative(self) -> bool:
         """Whether the model clearly beats a baseline that sees no input."""
-        return self._gain is not None and self._gain.informative
+        return any(gain.informative for gain in self._gains)
 
     @property
     def headline(self) -> str:
-        return wording.headline(self.verdict, self._gain)
+        return wording.headline(self.verdict, self._gains)
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -114,7 +114,7 @@ class Report:
         return {plot.name: plot.figure for plot in self._plots()}
 
     def save(self, folder: str | Path) -> Path:
-        """Write the metrics, the findings, the plots and a page that holds them all; return the page's path."""
+        """Write the metrics, the findings, the plots and a page of them all; return the page's path."""
         folder, captions = Path(folder), {}
         folder.mkdir(parents=True, exist_ok=True)
         for plot in self._plots():
@@ -126,8 +126,8 @@ class Report:
         return write_page(folder / "report.html", {"": folder})
 
     @cached_property
-    def _gain(self) -> Gain | None:
-        return nll_gain(self.scores) or crps_gain(self.scores)
+    def _gains(self) -> list[Gain]:
+        return [gain for gain in (nll_gain(self.scores), crps_gain(self.scores)) if gain]
 
     def _plots(self) -> Iterator["Plot"]:
         from probot_lib.plots import gallery  # Matplotlib is slow to import
@@ -144,7 +144,7 @@ class Report:
             "status": self.status,
             "calibrated": self.calibrated,
             "informative": self.informative,
-            "sentences": [*wording.explain(self.verdict, self._gain), *self._remarks()],
+            "sentences": [*wording.explain(self.verdict, self._gains), *self._remarks()],
             "metrics": self.metrics,
             "summary": display.labelled_metrics(self.metrics),
             "tests": display.records(self.tests),

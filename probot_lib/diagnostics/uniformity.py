@@ -20,6 +20,7 @@ class Uniformity:
         ks_p_value: p-value of that distance alone.
         p_value: The smallest p-value of the distance, location, spread and tail tests, not adjusted.
         coverage: Share of ranks inside the central 90%.
+        core_coverage: Share of ranks inside the central 50%.
         tail_coverage: Share of ranks inside the central 99%.
         coverage_error: Largest gap between promised and observed share, over quantiles and central intervals.
     """
@@ -29,6 +30,7 @@ class Uniformity:
     ks_p_value: float
     p_value: float
     coverage: float
+    core_coverage: float
     tail_coverage: float
     coverage_error: float
 
@@ -49,6 +51,7 @@ def uniformity(ranks: np.ndarray) -> Uniformity:
         ks_p_value=ks_p,
         p_value=min(ks_p, _mean_p_value(ranks), _mean_p_value(levels), tail_p),
         coverage=float((levels <= LEVEL).mean()),
+        core_coverage=float((levels <= 0.5).mean()),
         tail_coverage=1 - far / rows,
         coverage_error=max(ks, ks_distance(levels)),
     )

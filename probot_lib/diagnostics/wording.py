@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from probot_lib.diagnostics.faults import Fault
+from probot_lib.diagnostics.faults import WRONG_SHAPE, Fault
 from probot_lib.diagnostics.gain import Gain
 from probot_lib.diagnostics.uniformity import TAIL, Uniformity
 from probot_lib.diagnostics.verdict import MIN_ROWS, TOLERANCE, Verdict
 
-_NAMED = 5  # targets that get a sentence of their own
+_NAMED = 3  # targets that get a sentence of their own
+_LISTED = 8
 _COARSE = 0.1  # a resolution from which the headline warns of few rows
 
 
-def headline(verdict: Verdict, gain: Gain | None) -> str:
+def headline(verdict: Verdict, gains: Sequence[Gain]) -> str:
     """Sum up in one line, which never praises a model that is no better than ignoring its inputs."""
-    useless = gain is not None and not gain.informative
+    useless = bool(gains) and not any(gain.informative for gain in gains)
     if verdict.status == "too few rows":
         return f"Too few rows to tell ({verdict.rows})"
     if verdict.status == "calibrated":
@@ -25,27 +26,27 @@ def headline(verdict: Verdict, gain: Gain | None) -> str:
     return f"{opening}: {_main_fault(verdict)}{ending}"
 
 
-def explain(verdict: Verdict, gain: Gain | None) -> list[str]:
+def explain(verdict: Verdict, gains: Sequence[Gain]) -> list[str]:
     """Give the evidence for the headline, a sentence for each finding."""
     sentences = [_overall(verdict), *_target_faults(verdict), *_joint_faults(verdict)]
     scarce = [name for name, test in verdict.targets.items() if test.rows < MIN_ROWS <= verdict.rows]
     if scarce := [name for name in scarce if not verdict.fails(verdict.targets[name])]:
         sentences.append(f"Too few rows to tell for {listing(scarce)}.")
-    return sentences if gain is None else [*sentences, _gain(gain)]
+    return [*sentences, *_gains(gains)]
 
 
 def result(verdict: Verdict, test: Uniformity, fault: Fault | None = None) -> str:
     """Sum up one row of the KS table in a word or two."""
     if not verdict.fails(test):
         return "passes" if test.rows >= MIN_ROWS else "too few rows"
-    kind = (", ".join(fault.kinds) or "wrong shape") if fault else "off"
-    return kind if test.coverage_error >= TOLERANCE else f"slightly {kind.replace('wrong shape', 'off')}"
+    kind = ", ".join(fault.kinds) if fault else "off"
+    return kind if test.coverage_error >= TOLERANCE else f"slightly {kind.replace(WRONG_SHAPE, 'off')}"
 
 
 def listing(names: Sequence[str]) -> str:
     """List the first few names and count the rest."""
-    rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + rest
+    rest = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return ", ".join(names[:_LISTED]) + rest
 
 
 def _failed_targets(verdict: Verdict) -> list[str]:
@@ -57,7 +58,7 @@ def _main_fault(verdict: Verdict) -> str:
     failed = _failed_targets(verdict)
     # A slight fault in one target must not take the headline from a joint fault that matters.
     if failed and verdict.targets[failed[0]].coverage_error >= min(TOLERANCE, verdict.coverage_error / 2):
-        others = f", and {len(failed) - 1:,} more off" if len(failed) > 1 else ""
+        others = f" ({len(failed):,} of {len(verdict.targets):,} targets fail)" if len(failed) > 1 else ""
         return f"{failed[0]} is {verdict.faults[failed[0]]}{others}"
     if verdict.dependence and verdict.fails(verdict.dependence):
         return "the correlation of {} and {} is wrong".format(*verdict.dependence.pair)
@@ -103,16 +104,22 @@ def _joint_faults(verdict: Verdict) -> Iterator[str]:
 
 def _coverage(test: Uniformity) -> str:
     heavy_tails = 1 - test.tail_coverage > 2 * TAIL
-    tails = f" and its 99% intervals {test.tail_coverage:.1%}" if heavy_tails else ""
-    return f"its 90% intervals hold {test.coverage:.1%} of the truths{tails}"
+    tails = f", its 99% intervals {test.tail_coverage:.1%}" if heavy_tails else ""
+    core = f"its 50% intervals {test.core_coverage:.1%}"
+    return f"its 90% intervals hold {test.coverage:.1%} of the truths{tails} and {core}"
 
 
-def _gain(gain: Gain) -> str:
-    if gain.score == "nll":
-        amount = f"The NLL gain over a no-input baseline is {gain.mean:,.2f} ± {gain.error:,.2f} nats a row"
-    else:
-        amount = f"The CRPS gain over a no-input baseline is {gain.mean:.1%} ± {gain.error:.1%}"
-    return f"{amount}." if gain.informative else f"{amount}: no sign that the model gains from its inputs."
+def _gains(gains: Sequence[Gain]) -> Iterator[str]:
+    """The NLL gain, and the CRPS gain if that leaves a doubt: a few bad rows can sink the NLL."""
+    for gain in gains:
+        if gain.score == "nll":
+            yield f"The NLL gain over a no-input baseline is {gain.mean:,.2f} ± {gain.error:,.2f} nats a row."
+        else:
+            yield f"The CRPS gain over a no-input baseline is {gain.mean:.1%} ± {gain.error:.1%}."
+        if gain.informative:
+            return
+    if gains:
+        yield "So nothing shows that the model gains from its inputs."
 
 
 def _points(share: float) -> str:

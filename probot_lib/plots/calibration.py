@@ -10,7 +10,6 @@ from probot_lib.diagnostics.uniformity import ks_band, ks_distance
 from probot_lib.plots.mosaic import BAND, BLUE, ORANGE, SOFT, Mosaic, Panel
 from probot_lib.plots.scale import UNIT, Scale
 
-PIT_DENSITY = Scale(0, 2)
 _LEVELS = np.linspace(0, 1, 201)
 
 
@@ -49,12 +48,17 @@ def draw_rank_histogram(panel: Panel, ranks: np.ndarray) -> None:
     panel.guide([0, 1], [1, 1])
 
 
+def density_scale(ranks: np.ndarray) -> Scale:
+    """The vertical scale for `draw_rank_histogram`."""
+    return Scale(0, max(2, 1.15 * _density(ranks[~np.isnan(ranks)])[0].max()))
+
+
 def _density(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.histogram(ranks, int(np.clip(len(ranks) // 20, 5, 20)), (0, 1), density=True)
 
 
 def _histogram_panel(mosaic: Mosaic, cell: tuple[int, int], ranks: np.ndarray, label: str) -> Panel:
-    panel = mosaic.panel(*cell, UNIT, Scale(0, max(PIT_DENSITY.high, 1.15 * _density(ranks)[0].max())))
+    panel = mosaic.panel(*cell, UNIT, density_scale(ranks))
     draw_rank_histogram(panel, ranks)
     panel.x_axis(label)
     panel.y_axis("" if cell[1] else "density")

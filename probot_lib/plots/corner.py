@@ -1,13 +1,14 @@
 """Corner plots: each column's histogram on the diagonal, and each pair's density below it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from probot_lib.plots.calibration import PIT_DENSITY, draw_rank_histogram
+from probot_lib.plots.calibration import density_scale, draw_rank_histogram
 from probot_lib.plots.mosaic import BLUE, ORANGE, PALE_BLUE, Mosaic, Panel
 from probot_lib.plots.scale import UNIT, Scale
 
@@ -26,8 +27,8 @@ def corner(table: pd.DataFrame, truth: pd.Series | None = None) -> Figure:
     places = [scale.fraction(column) for scale, column in zip(scales, values, strict=True)]
     bins = int(np.clip(len(table) ** 0.5 / 2, 8, 30 if len(scales) > 4 else 50))
     mosaic = _mosaic(len(scales))
-    for row, column, panel in _panels(mosaic, list(table), scales, UNIT):
-        plain = Panel(panel.figure, panel.box, UNIT, UNIT)
+    for row, column, panel in _panels(mosaic, list(table), scales):
+        plain = replace(panel, x=UNIT, y=UNIT)
         if row == column:
             counts, edges = np.histogram(places[row], min(bins, 40), (0, 1))
             plain.bars(edges, counts / max(1.1 * counts.max(), 1))
@@ -47,9 +48,9 @@ def pit_corner(pits: pd.DataFrame) -> Figure:
     """Plot PIT values in pairs, coloured by how far each cell's count lies from an even spread."""
     values, bins = pits.to_numpy().T, int(np.clip((len(pits) / 20) ** 0.5, 3, 12))
     mosaic = _mosaic(len(values))
-    for row, column, panel in _panels(mosaic, list(pits), [UNIT] * len(values), PIT_DENSITY):
+    for row, column, panel in _panels(mosaic, list(pits), [UNIT] * len(values)):
         if row == column:
-            draw_rank_histogram(panel, values[row])
+            draw_rank_histogram(replace(panel, y=density_scale(values[row])), values[row])
         else:
             counts = _count(values[column], values[row], bins)
             excess = 2 * (np.sqrt(counts) - np.sqrt(counts.mean()))  # about N(0, 1) for Poisson counts
@@ -62,12 +63,10 @@ def _mosaic(count: int) -> Mosaic:
     return Mosaic(count, count, (side if count > 1 else 4.2, side), gap=(0.08, 0.08))
 
 
-def _panels(
-    mosaic: Mosaic, names: list[str], scales: list[Scale], height: Scale
-) -> Iterator[tuple[int, int, Panel]]:
-    """The lower triangle, labelled along its outer edges. `height` is the vertical scale of the diagonal."""
+def _panels(mosaic: Mosaic, names: list[str], scales: list[Scale]) -> Iterator[tuple[int, int, Panel]]:
+    """The lower triangle, labelled along its outer edges."""
     for row, column in zip(*np.tril_indices(len(names)), strict=True):
-        panel = mosaic.panel(row, column, scales[column], height if row == column else scales[row])
+        panel = mosaic.panel(row, column, scales[column], scales[row])
         if row == len(names) - 1:
             panel.x_axis(names[column])
         if row == column:

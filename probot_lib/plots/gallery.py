@@ -54,8 +54,8 @@ def calibration_plots(pits: pd.DataFrame, tarps: pd.DataFrame, tests: pd.DataFra
         yield Plot(
             "pit_corner",
             "PIT corner",
-            "Orange cells hold more rows than an even spread would, blue cells fewer. A pattern off the diagonal "
-            f"shows that errors go together, which is no fault if the model predicts it.{note}",
+            "Orange cells hold more rows than an even spread would, blue cells fewer. A pattern off the "
+            f"diagonal shows that errors go together, which is no fault if the model predicts it.{note}",
             pit_corner(pits[names]),
         )
 

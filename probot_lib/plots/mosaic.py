@@ -19,8 +19,9 @@ from probot_lib.plots.scale import Scale
 INK, SOFT, RULE, BAND = "#1f2933", "#5f6b7a", "#b8c0ca", "#dfe4ea"
 BLUE, PALE_BLUE, ORANGE = "#2468a8", "#9cc3e6", "#dd5a1c"
 DPI = 110
+_FONTS = ["sans-serif", "Last Resort High-Efficiency"]  # named, so that a missing glyph raises no warning
 _TICK = 0.04  # inches, like every length here
-_LETTER = 0.075
+_LETTER, _DIGIT = 0.075, 0.065
 _LEFT, _BOTTOM, _TOP, _RIGHT = 0.85, 0.5, 0.3, 0.25
 
 
@@ -28,7 +29,7 @@ class Mosaic:
     """A figure divided into equal cells."""
 
     def __init__(self, rows: int, columns: int, size: tuple[float, float], gap: tuple[float, float]) -> None:
-        self.size, self.step = size, np.add(size, gap)
+        self.size, self.gap, self.step = size, gap, np.add(size, gap)
         self.rows = rows
         width, height = self.step * (columns, rows) - gap + (_LEFT + _RIGHT, _BOTTOM + _TOP)
         self.figure = Figure(figsize=(width, height), dpi=DPI, facecolor="white", layout="none")
@@ -43,7 +44,7 @@ class Mosaic:
 
     def panel(self, row: int, column: int, x: Scale, y: Scale) -> "Panel":
         left, bottom = self.step * (column, self.rows - 1 - row) + (_LEFT, _BOTTOM)
-        panel = Panel(self.figure, Bbox.from_bounds(left, bottom, *self.size), x, y)
+        panel = Panel(self.figure, Bbox.from_bounds(left, bottom, *self.size), x, y, self.gap[0] / 2)
         panel.stroke(panel.box.corners()[[0, 1, 3, 2, 0]].T, RULE)
         return panel
 
@@ -56,6 +57,7 @@ class Panel:
     box: Bbox
     x: Scale
     y: Scale
+    overhang: float = 0  # how far a label may reach past the edge
 
     def line(self, x: ArrayLike, y: ArrayLike, colour: str, width: float = 1.4, **style: Any) -> None:
         """A line, broken at NaN."""
@@ -87,8 +89,8 @@ class Panel:
 
     def title(self, text: str, note: str = "", colour: str = SOFT) -> None:
         """A name above the panel, and a note at its right."""
-        room = self.box.width - 0.85 * _LETTER * len(note)
-        self._text(self.box.x0, self.box.y1 + 0.06, _fitted(text, room), size=9, weight="bold")
+        room = self.box.width - _DIGIT * len(note)
+        self._text(self.box.x0, self.box.y1 + 0.06, _fitted(text, room / 1.15), size=10, color=INK)
         self._text(self.box.x1, self.box.y1 + 0.06, note, ha="right", color=colour)
 
     def key(self, entries: dict[str, str]) -> None:
@@ -102,7 +104,8 @@ class Panel:
         places = left + width * self.x.fraction(list(ticks))
         self.stroke(segments(places, bottom, places, bottom - _TICK), SOFT)
         for place, text in zip(places, ticks.values(), strict=True):
-            self._text(place, bottom - 0.17, text, ha="center")
+            reach = _DIGIT * len(text) / 2 - self.overhang + 0.03
+            self._text(min(max(place, left + reach), left + width - reach), bottom - 0.17, text, ha="center")
         self._text(left + width / 2, bottom - 0.36, _fitted(label, width), ha="center", size=8.5, color=INK)
 
     def y_axis(self, label: str = "") -> None:
@@ -112,7 +115,7 @@ class Panel:
         self.stroke(segments(left, places, left - _TICK, places), SOFT)
         for place, text in zip(places, ticks.values(), strict=True):
             self._text(left - 0.07, place - 0.035, text, ha="right")
-        indent = min(0.18 + 0.065 * max(map(len, ticks.values()), default=0), _LEFT - 0.14)
+        indent = min(0.18 + _DIGIT * max(map(len, ticks.values()), default=0), _LEFT - 0.14)
         upright = {"rotation": 90, "rotation_mode": "anchor", "ha": "center", "size": 8.5, "color": INK}
         self._text(left - indent, bottom + height / 2, _fitted(label, height), **upright)
 
@@ -135,7 +138,7 @@ class Panel:
 
     def _text(self, x: float, y: float, text: str, **style: Any) -> None:
         if text:
-            style = {"size": 7.5, "color": INK if "weight" in style else SOFT, **style}
+            style = {"family": _FONTS, "size": 7.5, "color": SOFT, **style}
             plain = {"parse_math": False, "usetex": False, "transform": self.figure.dpi_scale_trans}
             self.figure.text(x, y, text, **plain, **style)
 

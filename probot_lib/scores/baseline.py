@@ -65,7 +65,7 @@ def _histogram(column: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.nda
     """Return the CDF and density, at every value, of a histogram of the rows that are not held out."""
     known = np.sort(column[~held & ~np.isnan(column)])
     # Bins narrow towards the ends, which keeps long tails from spreading their mass evenly.
-    levels = np.sin(np.linspace(0, np.pi / 2, int(np.cbrt(len(known))) + 2)[1:-1]) ** 2
+    levels = np.sin(np.linspace(0, np.pi / 2, int(2 * np.cbrt(len(known))) + 2)[1:-1]) ** 2
     inner = known[(levels * len(known)).astype(int)]
     edges = np.unique([np.nanmin(column), *inner, np.nanmax(column)])
     mass = np.diff([0, *np.searchsorted(known, edges[1:-1]), len(known)]) + 0.5
