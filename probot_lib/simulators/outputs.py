@@ -24,7 +24,7 @@ def read_outputs(result: Any, rows: int | None) -> tuple[np.ndarray, tuple[str, 
         return _as_block(_as_numbers(result), rows), ()
     columns = [(label, _as_block(_as_numbers(column), rows)) for label, column in result.items()]
     if not columns:
-        return np.empty((0, 0)), ()
+        return read_outputs(None, rows)
     for label, column in columns:
         if column.shape[1] != 1:
             raise ValueError(f"{label!r} has {column.shape[1]} values a row. Give each value its own name.")

@@ -87,7 +87,8 @@ sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in str(
 import pandas
 from probot_lib.pipeline import mlflow_model
 assert mlflow_model.__file__.startswith({str(tmp_path.resolve())!r})
-print(mlflow_model._load_pyfunc({str(folder / "model.probot")!r}).predict(pandas.read_json(sys.stdin)).to_csv())
+loaded = mlflow_model._load_pyfunc({str(folder / "model.probot")!r})
+print(loaded.predict(pandas.read_json(sys.stdin)).to_csv())
 """
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, input=QUERY.to_json(), text=True, capture_output=True
