@@ -8,7 +8,8 @@ from typing import Any
 
 _HOMES = {
     "Model": "models.model",
-    "Pair": "fitting",
+    "Pair": "inference.pair",
+    "Posterior": "inference.posterior",
     "Prediction": "predictive.prediction",
     "ProBotError": "errors",
     "ProBotRegressor": "estimator",

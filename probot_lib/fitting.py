@@ -1,9 +1,9 @@
 """The one-call path: split, scale, train and calibrate."""
 
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,13 @@ from numpy.typing import ArrayLike
 from probot_lib.calibration.auto import calibrate
 from probot_lib.columns.matching import Table, as_frame, match
 from probot_lib.columns.scalers import fit_scalers
-from probot_lib.columns.split import Indices, split_rows
+from probot_lib.columns.split import Split, split_rows
 from probot_lib.errors import ProBotError, suggest
+from probot_lib.inference.pair import Pair
+from probot_lib.inference.prior import Prior
 from probot_lib.models.model import Model
 from probot_lib.settings import ColumnSettings, ModelSettings
+from probot_lib.simulators.failures import failing_boxes, failure_regions
 from probot_lib.training.examples import Rows, checked_weights
 from probot_lib.training.loop import HistoryRow
 from probot_lib.training.train import train
@@ -48,68 +51,82 @@ def fit(
     weights, groups = (
         match(x, [option]).iloc[:, 0] if isinstance(option, str) else option for option in (weights, groups)
     )
-    rows = Rows(x.drop(columns=named), y, checked_weights(weights, len(x)))
-    return _fit(rows, *_parse(settings), seed=seed, groups=groups, device=device, on_epoch=on_epoch)
-
-
-@dataclass(frozen=True)
-class Pair:
-    """An emulator, and a posterior over the parameters."""
-
-    forward: Model
-    inverse: Model
-
-    def posterior(self, observed: Table) -> Any:
-        return self.inverse.predict(observed)
+    split = split_rows(len(x), seed=seed, groups=groups)
+    rows = Rows(x.drop(columns=named), y, weights)
+    return _fit(rows, split, *_parse(settings), seed=seed, device=device, on_epoch=on_epoch)
 
 
 def fit_pair(
     theta: Table, data: Table, *, prior: Any = None, seed: int = 0, device: str = "auto", **settings: Any
 ) -> Pair:
-    """Train both directions side by side."""
-    names = list(prior) if isinstance(prior, dict) else None
-    theta, data = _paired(match(theta, names) if names else as_frame(theta, "theta"), as_frame(data, "x"))
+    """Learn both directions from simulations, side by side.
+
+    A row whose data is all NaN is a failed simulation. The forward model flags regions full of them.
+
+    Args:
+        prior: What `theta` was drawn from: a SciPy distribution for each name, a list of them, or one
+            joint distribution. It gives the bounds, and lets the forward model correct the inverse one.
+        settings: As for `fit`; they apply to both directions.
+    """
+    if isinstance(prior, Mapping):
+        theta = match(theta, list(prior)) if not isinstance(theta, pd.DataFrame | Mapping) else theta
+    theta, data = _paired(as_frame(theta, "theta"), as_frame(data, "x"))
     model, columns = _parse(settings)
-    if names:
-        columns = columns.model_copy(
-            update={"bounds": {n: tuple(map(float, prior[n].support())) for n in names} | columns.bounds}
-        )
+    if prior is not None:
+        bounds = Prior.of(prior, list(theta.columns)).bounds
+        columns = columns.model_copy(update={"bounds": bounds | columns.bounds})
+    failed = data.isna().all(axis=1).to_numpy()
+    boxes = failing_boxes(failure_regions(theta, failed))
+    theta, data = theta[~failed], data[~failed]
+    split = split_rows(len(theta), seed=seed)
+    direction = partial(
+        _fit, split=split, model=model, columns=columns, seed=seed, device=device, simulated=True
+    )
+    forward, inverse = _side_by_side(
+        [partial(direction, Rows(theta, data)), partial(direction, Rows(data, theta))]
+    )
+    held_out = np.r_[split.calibration, split.validation]
+    return Pair(forward.excluding(boxes), inverse, prior).tested(
+        theta.iloc[held_out], data.iloc[held_out], seed=seed
+    )
+
+
+def _fit(
+    rows: Rows,
+    split: Split,
+    model: ModelSettings,
+    columns: ColumnSettings,
+    *,
+    seed: int,
+    simulated: bool = False,
+    **options: Any,
+) -> Model:
+    weights = checked_weights(rows.weights, len(rows.x))
+    training, validation, calibration = (
+        Rows(rows.x.iloc[part], rows.y.iloc[part], weights[part])
+        for part in (split.train, split.validation, split.calibration)
+    )
+    scalers = fit_scalers(training.x, training.y, columns, scaling=model.scaling, carry_constants=simulated)
+    trained = train(training, validation, scalers, model, seed=seed, **options)
+    return calibrate(trained, calibration.x, calibration.y, seed=seed, weights=calibration.weights)
+
+
+def _side_by_side(fits: list[Callable[..., Model]]) -> list[Model]:
+    """Run each fit in a thread. An error in one, or Ctrl-C, ends the others within an epoch."""
     stop = threading.Event()
 
     def check(row: HistoryRow) -> None:
         if stop.is_set():
             raise InterruptedError
 
-    def direction(rows: Rows) -> Model:
-        return _fit(rows, model, columns, seed=seed, device=device, on_epoch=check, simulated=True)
-
-    ones = np.ones(len(theta))
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(len(fits)) as pool:
+        futures = [pool.submit(fit, on_epoch=check) for fit in fits]
         try:
-            return Pair(*pool.map(direction, [Rows(theta, data, ones), Rows(data, theta, ones)]))
+            for future in as_completed(futures):
+                future.result()
         finally:
             stop.set()
-
-
-def _fit(
-    rows: Rows,
-    model: ModelSettings,
-    columns: ColumnSettings,
-    *,
-    seed: int,
-    groups: ArrayLike | None = None,
-    simulated: bool = False,
-    **options: Any,
-) -> Model:
-    split = split_rows(len(rows.x), seed=seed, groups=groups)
-
-    def part(indices: Indices) -> Rows:
-        return Rows(rows.x.iloc[indices], rows.y.iloc[indices], np.asarray(rows.weights)[indices])
-
-    training, calibration = part(split.train), part(split.calibration)
-    scalers = fit_scalers(training.x, training.y, columns, scaling=model.scaling, carry_constants=simulated)
-    trained = train(training, part(split.validation), scalers, model, seed=seed, **options)
-    return calibrate(trained, calibration.x, calibration.y, seed=seed)
+    return [future.result() for future in futures]
 
 
 def _paired(x: pd.DataFrame, y: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

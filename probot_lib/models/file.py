@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,7 @@ from probot_lib.errors import ProBotError
 from probot_lib.models.heads import MixtureNetwork, PointNetwork
 from probot_lib.models.model import Model
 from probot_lib.models.target_map import TargetMap
+from probot_lib.predictive.pit_map import PitMap
 from probot_lib.settings import ModelSettings
 
 FORMAT = 1
@@ -59,10 +61,12 @@ def _describe(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
     description = {
         "scalers": model.scalers.model_dump(),
         "settings": model.settings.model_dump(),
+        "mean_settings": mean.settings.model_dump() if (mean := model.target_map.mean_network) else None,
         "residual_sd": list(model.target_map.residual_sd),
         "history": model.history.to_dict("list"),
         "notes": model.notes,
         "excluded": list(model.excluded),
+        "repairs": [[repair.levels.tolist(), repair.base_levels.tolist()] for repair in model.repairs],
     }
     return description, _networks(model).state_dict()
 
@@ -71,13 +75,18 @@ def _build(description: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
     scalers, settings = Scalers(**description["scalers"]), ModelSettings(**description["settings"])
     shape = scalers.width, sum(target.scale > 0 for target in scalers.targets)
     network = MixtureNetwork(*shape, settings, [torch.Generator()] * (settings.members or 1))
-    mean_network = PointNetwork(*shape, settings, [torch.Generator()]) if description["residual_sd"] else None
+    mean_network = None
+    if mean_settings := description["mean_settings"]:
+        mean_network = PointNetwork(*shape, ModelSettings(**mean_settings), [torch.Generator()])
     target_map = TargetMap(scalers.targets, mean_network, description["residual_sd"])
     model = Model(
         scalers, settings, network, target_map, pd.DataFrame(description["history"]), description["notes"]
     )
     _networks(model).load_state_dict(tensors)
-    return model.excluding(description["excluded"])
+    repairs = [
+        PitMap(*(torch.tensor(v, dtype=torch.float64) for v in pair)) for pair in description["repairs"]
+    ]
+    return replace(model, repairs=repairs).excluding(description["excluded"])
 
 
 def _networks(model: Model) -> nn.Module:

@@ -17,6 +17,8 @@ _LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
 class MixtureNetwork(nn.Module):
     """A mixture density network for each member."""
 
+    basis: Tensor
+
     def __init__(
         self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
     ) -> None:
@@ -26,6 +28,8 @@ class MixtureNetwork(nn.Module):
         self.sizes = [1, targets, targets, extra]
         bias = torch.stack([self._starting_outputs(generator) for generator in generators])
         self.network = Network(features, bias, settings, generators)
+        self.whitens = bool(settings.mean_first) and self.form is Full
+        self.register_buffer("basis", torch.eye(targets))
 
     def _starting_outputs(self, generator: Generator) -> Tensor:
         """Components start apart, or they would stay alike."""
@@ -39,10 +43,26 @@ class MixtureNetwork(nn.Module):
         outputs = self.network(x, generator).unflatten(1, (self.components, -1))
         logits, means, log_sd, extra = outputs.split(self.sizes, 2)
         log_sd = log_sd.clamp(*_LOG_SD_RANGE)
+        if self.whitens:
+            means, log_sd, extra = self._unwhiten(means, log_sd, extra)
         if self.floor:
             log_sd = ((2 * log_sd).exp() + self.floor).log() / 2
         covariance = Diagonal(log_sd) if self.form is Diagonal else self.form(log_sd, extra)  # type: ignore[call-arg]
         return Mixture(logits[:, :, 0].log_softmax(1), means, covariance)
+
+    def _unwhiten(self, means: Tensor, log_sd: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Read the outputs as a mixture over z, and give that of basis·z.
+
+        Errors of a noise-free mean lie close to a subspace. In the targets' own axes, no component
+        could move without leaving it.
+        """
+        later, earlier = torch.tril_indices(*self.basis.shape, -1, device=means.device)
+        diagonal = self.basis.diagonal()[:, None]
+        inverse = self.basis.double().inverse().float()
+        mixing = (later[:, None] == later) * inverse[earlier][:, earlier].T * diagonal[later]
+        start = -(inverse * diagonal)[later, earlier, None]
+        slopes = mixing.expand(*slopes.shape[:2], -1, -1) @ slopes + start
+        return self.basis.expand(*means.shape[:2], -1, -1) @ means, log_sd + diagonal.log(), slopes
 
 
 class PointNetwork(nn.Module):
@@ -54,6 +74,7 @@ class PointNetwork(nn.Module):
         self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
     ) -> None:
         super().__init__()
+        self.settings = settings
         self.network = Network(features, torch.zeros(len(generators), targets), settings, generators)
         self.register_buffer("log_sd", torch.zeros(targets, 1))
 

@@ -17,11 +17,12 @@ from probot_lib.columns.scalers import Scalers
 from probot_lib.models.heads import MixtureNetwork
 from probot_lib.models.target_map import TargetMap
 from probot_lib.predictive.distribution import Distribution
+from probot_lib.predictive.pit_map import PitMap
 from probot_lib.predictive.prediction import Deferred, Prediction
 from probot_lib.settings import ModelSettings
 
 Box = Mapping[str, tuple[float, float]]
-_MOST_VALUES_HELD = 2**23  # a larger prediction is rebuilt chunk by chunk whenever it is read
+_MOST_VALUES_HELD = 2**24  # a larger prediction is rebuilt chunk by chunk whenever it is read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +34,7 @@ class Model:
         history: One row for each epoch and member.
         notes: The choices that were made along the way.
         excluded: Regions of the inputs where the simulator failed.
+        repairs: Recalibrations, in the order that they apply.
     """
 
     scalers: Scalers
@@ -42,6 +44,7 @@ class Model:
     history: pd.DataFrame
     notes: dict[str, Any] = field(default_factory=dict)
     excluded: Sequence[Box] = ()
+    repairs: Sequence[PitMap] = ()
 
     @property
     def inputs(self) -> list[str]:
@@ -59,10 +62,10 @@ class Model:
         """One distribution for each row of `x`."""
         frame = self.scalers.select(x)
         features, answered, outside = self.scalers.encode(frame)
-        deferred = Deferred(self._distribution, torch.from_numpy(features), self._row_size)
+        deferred = Deferred(self.distribution, torch.from_numpy(features), self._row_size)
         source = deferred.build() if len(deferred) * deferred.row_size <= _MOST_VALUES_HELD else deferred
         constant = ~np.array(self.target_map.varies)
-        outside |= self._is_excluded(frame)
+        outside |= self.is_excluded(frame)
         return Prediction(source, self.targets, answered, outside, constant, self.target_map.recording)
 
     def excluding(self, boxes: Sequence[Box]) -> "Model":
@@ -78,16 +81,22 @@ class Model:
         save(self, path)
 
     @torch.no_grad()
-    def _distribution(self, features: Tensor) -> Distribution:
-        return self.target_map.restore(features, self.network(features.T).pooled())
+    def distribution(self, features: Tensor) -> Distribution:
+        """For inputs that `scalers` has encoded."""
+        distribution = self.target_map.restore(features, self.network(features.T).pooled())
+        for repair in self.repairs:
+            distribution = repair.apply(distribution)
+        return distribution
 
     @cached_property
     def _row_size(self) -> int:
         hidden = (self.settings.members or 1) * max(self.settings.hidden or [0])
-        return self._distribution(torch.zeros(1, self.scalers.width)).row_size + hidden // 2
+        return self.distribution(torch.zeros(1, self.scalers.width)).row_size + hidden // 2
 
-    def _is_excluded(self, frame: pd.DataFrame) -> Flags:
-        excluded = np.zeros(len(frame), bool)
+    def is_excluded(self, x: Table) -> Flags:
+        """The rows that lie where the simulator failed."""
+        excluded = np.zeros(len(x), bool)
+        frame = self.scalers.select(x) if self.excluded else pd.DataFrame()
         for box in self.excluded:
             sides = [
                 pd.Series(as_numbers(frame[name])).between(*ends)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from probot_lib.columns.matching import Array
+from probot_lib.columns.matching import Array, Table, as_matrix, match
 from probot_lib.columns.targets import Target
 from probot_lib.models.heads import PointNetwork
 from probot_lib.predictive.constants import WithConstants
@@ -64,6 +64,10 @@ class TargetMap:
             [target.step for target in self.targets],
             [next(warps) if target.scale else Warp() for target in self.targets],
         )
+
+    def values(self, y: Table) -> Array:
+        """The targets as an (N, D) array, with NaN for sentinels."""
+        return self.recording.blank_sentinels(as_matrix(match(y, [target.name for target in self.targets])))
 
     def shift(self, features: Tensor) -> Tensor:
         """(D,), or (N, D) with a mean network."""

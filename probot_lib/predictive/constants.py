@@ -1,5 +1,6 @@
 """A simulator's constant outputs, carried beside the targets that vary."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -46,6 +47,9 @@ class WithConstants(Distribution):
 
     def crps(self, y: Tensor) -> Tensor:
         return self._fill(self.base.crps(self._varying(y)), (y - self.constants).abs())
+
+    def beneath_warps(self, change: Callable[[Distribution], Distribution]) -> Distribution:
+        return replace(self, base=self.base.beneath_warps(change))
 
     def members(self) -> list[Distribution]:
         return [replace(self, base=member) for member in self.base.members()]

@@ -88,6 +88,14 @@ class Full(Covariance):
 
     slopes: Tensor  # (..., K, D(D-1)/2, N), the strict lower triangle row by row
 
+    @classmethod
+    def of(cls, matrices: Tensor) -> Self:
+        """One row's components, from (K, D, D) covariance matrices."""
+        root = torch.linalg.cholesky(matrices)
+        own = root.diagonal(dim1=-2, dim2=-1)[..., None]
+        later, earlier = torch.tril_indices(*matrices.shape[-2:], -1)
+        return cls(own.log(), -(own * root.inverse())[:, later, earlier, None])
+
     @property
     def _pairs(self) -> Tensor:
         targets = self.log_sd.shape[-2]

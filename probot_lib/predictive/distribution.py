@@ -1,7 +1,8 @@
 """What every predictive distribution can do, at the level of tensors."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -15,14 +16,16 @@ from probot_lib.predictive.warp import Warp
 RowIndex = slice | Tensor
 
 _PANEL_EDGES = torch.special.ndtr(torch.tensor([-5, -3, -2, -1, -0.4, 0.4, 1, 2, 3, 5], dtype=torch.float64))
-_NORMAL_SCORES = torch.linspace(-5, 5, 101, dtype=torch.float64)
+NORMAL_NODES = torch.linspace(-6, 6, 41, dtype=torch.float64)[:, None, None]
+NORMAL_WEIGHTS = (-NORMAL_NODES.square() / 2).softmax(0)
 
 
 class Distribution(ABC):
     """N distributions over D targets.
 
-    Values and levels have shape (..., N, D). The defaults here need only `cdf` and `quantile`;
-    a subclass overrides them where it has a closed form.
+    Values and levels have shape (..., N, D); a one-row distribution takes any number of rows in `cdf`
+    and `log_prob`. The defaults here need only `cdf` and `quantile`; a subclass overrides them where
+    it has a closed form.
     """
 
     @property
@@ -74,9 +77,19 @@ class Distribution(ABC):
 
     def warped_moments(self, warps: Sequence[Warp]) -> tuple[Tensor, Tensor]:
         """Mean and variance after each target has passed through its warp's `restore`."""
-        nodes = self.quantiles(torch.special.ndtr(_NORMAL_SCORES))
-        values = torch.stack([warp.restore(nodes[..., d]) for d, warp in enumerate(warps)], -1)
-        return weighted_moments(values, (-_NORMAL_SCORES.square() / 2).softmax(0)[:, None, None])
+        parts = []
+        for values, weight in self.nodes():
+            values = torch.stack([warp.restore(values[..., d]) for d, warp in enumerate(warps)], -1)
+            parts.append(
+                (*weighted_moments(values, weight / weight.sum(0)), weight.sum(0).expand(self.shape))
+            )
+        means, variances, weights = (torch.stack(part) for part in zip(*parts, strict=True))
+        mean, between = weighted_moments(means, weights)
+        return mean, between + (weights * variances).sum(0)
+
+    def nodes(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """A quadrature rule for each marginal, in parts: (Q, N, D) values and weights that broadcast."""
+        yield self.quantiles(torch.special.ndtr(NORMAL_NODES.flatten())), NORMAL_WEIGHTS
 
     def quantiles(self, levels: Tensor) -> Tensor:
         """The same L levels for every row and target, (L, N, D)."""
@@ -97,6 +110,10 @@ class Distribution(ABC):
         """The distribution of each row's dot product with its direction, if it has a closed form."""
         return None
 
+    def beneath_warps(self, change: Callable[["Distribution"], "Distribution"]) -> "Distribution":
+        """Apply `change` on the real line, so that bounds and constants hold whatever it does."""
+        return change(self)
+
     def members(self) -> list["Distribution"]:
         """The equally weighted distributions that were pooled into this one."""
         return [self]
@@ -110,3 +127,8 @@ def weighted_moments(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Mean and variance over the first axis, for weights that sum to 1."""
     mean = (weights * values).sum(0)
     return mean, (weights * (values - mean).square()).sum(0)
+
+
+def leading_last(values: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Values for a distribution of this shape as (N, D, L)."""
+    return values.reshape(values.numel() // max(math.prod(shape), 1), *shape).permute(1, 2, 0).contiguous()

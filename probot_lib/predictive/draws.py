@@ -1,14 +1,13 @@
 """A distribution known only through its draws."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Generator, Tensor
 
-from probot_lib.predictive.distribution import Distribution, RowIndex
-from probot_lib.predictive.warp import Warp
+from probot_lib.predictive.distribution import Distribution, RowIndex, leading_last
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Draws(Distribution):
         return torch.from_numpy(values)
 
     def _count_below(self, y: Tensor, *, ties: bool) -> Tensor:
-        counts = torch.searchsorted(self._sorted, _leading_last(y), right=ties)
+        counts = torch.searchsorted(self._sorted, leading_last(y, self.shape), right=ties)
         return counts.permute(2, 0, 1).reshape(y.shape).double().masked_fill(y.isnan(), torch.nan)
 
     def cdf(self, y: Tensor) -> Tensor:
@@ -51,7 +50,7 @@ class Draws(Distribution):
         return (below + uniform * (up_to - below + 1)) / (len(self.values) + 1)
 
     def quantile(self, level: Tensor) -> Tensor:
-        position = _leading_last(level) * (len(self.values) - 1)
+        position = leading_last(level, self.shape) * (len(self.values) - 1)
         lower, upper = (
             self._sorted.gather(-1, index.long()) for index in (position.floor(), position.ceil())
         )
@@ -62,17 +61,11 @@ class Draws(Distribution):
         order = torch.randperm(len(self.values), generator=generator)
         return self.values[order[torch.arange(draws) % len(order)]]
 
-    def warped_moments(self, warps: Sequence[Warp]) -> tuple[Tensor, Tensor]:
-        values = torch.stack([warp.restore(self.values[..., d]) for d, warp in enumerate(warps)], -1)
-        return values.mean(0), values.var(0)
+    def nodes(self) -> Iterator[tuple[Tensor, Tensor]]:
+        yield self.values, self.values.new_full((len(self.values), 1, 1), 1 / len(self.values))
 
     def crps(self, y: Tensor) -> Tensor:
         """The fair estimate, unbiased for the distribution that the draws came from."""
         count, errors = len(self.values), self._sorted - y[..., None]
         rank_weights = torch.arange(1 - count, count, 2, dtype=y.dtype) / (count * (count - 1))
         return errors.abs().mean(-1) - errors @ rank_weights
-
-
-def _leading_last(values: Tensor) -> Tensor:
-    """(..., N, D) as (N, D, L)."""
-    return values.reshape(-1, *values.shape[-2:]).permute(1, 2, 0).contiguous()

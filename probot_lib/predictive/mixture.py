@@ -1,20 +1,23 @@
 """Gaussian mixtures, with their closed forms."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Generator, Tensor
 
 from probot_lib.predictive.covariance import Covariance, Diagonal, pick
-from probot_lib.predictive.distribution import Distribution, RowIndex, weighted_moments
+from probot_lib.predictive.distribution import (
+    NORMAL_NODES,
+    NORMAL_WEIGHTS,
+    Distribution,
+    RowIndex,
+    weighted_moments,
+)
 from probot_lib.predictive.roots import mixture_quantile, normal_cdf
 from probot_lib.predictive.warp import Warp
-
-_NODES, _NODE_WEIGHTS = (torch.tensor(v)[:, None] for v in np.polynomial.hermite_e.hermegauss(32))
 
 
 @dataclass(frozen=True)
@@ -71,11 +74,15 @@ class Mixture(Distribution):
         return self.log_weights.exp().unsqueeze(-2)
 
     def log_prob(self, y: Tensor) -> Tensor:
+        return self.component_log_probs(y).logsumexp(-2)
+
+    def component_log_probs(self, y: Tensor) -> Tensor:
+        """Each component's log weight plus its log density, (..., K, N)."""
         y = y.mT.unsqueeze(-3)
         residual, observed = y - self.means, None
         if (missing := y.isnan()).any():
             residual, observed = residual.masked_fill(missing, 0), ~missing
-        return (self.log_weights + self.covariance.log_density(residual, observed)).logsumexp(-2)
+        return self.log_weights + self.covariance.log_density(residual, observed)
 
     @property
     def mean(self) -> Tensor:
@@ -88,11 +95,17 @@ class Mixture(Distribution):
         return mean, (self.weights * spread).sum(-3).mT
 
     def warped_moments(self, warps: Sequence[Warp]) -> tuple[Tensor, Tensor]:
-        sd = self.covariance.sd
-        columns = [_component_moments(warp, self.means[:, d], sd[:, d]) for d, warp in enumerate(warps)]
-        means, variances = (torch.stack(moment, 1) for moment in zip(*columns, strict=True))
+        if any(warp.edges for warp in warps):
+            return super().warped_moments(warps)
+        logged, variances = torch.tensor([[warp.log] for warp in warps]), self.covariance.sd.square()
+        means = torch.where(logged, (self.means + variances / 2).exp(), self.means)
+        variances = torch.where(logged, means.square() * variances.expm1(), variances)
         mean, between = weighted_moments(means, self.weights)
         return mean.T, (between + (self.weights * variances).sum(0)).T
+
+    def nodes(self) -> Iterator[tuple[Tensor, Tensor]]:
+        for weight, mean, sd in zip(self.weights, self.means, self.covariance.sd, strict=True):
+            yield torch.addcmul(mean.T, sd.T, NORMAL_NODES), weight.T.clamp(min=1e-280) * NORMAL_WEIGHTS
 
     def cdf(self, y: Tensor) -> Tensor:
         z = (y.mT.unsqueeze(-3) - self.means) / self.covariance.sd
@@ -138,16 +151,3 @@ def _mean_distance(mean: Tensor, sd: Tensor) -> Tensor:
     """E|Z| for a normal Z."""
     z = mean / (sd * math.sqrt(2))
     return mean * z.erf() + sd * math.sqrt(2 / math.pi) * (-z.square().clamp(max=700)).exp()
-
-
-def _component_moments(warp: Warp, means: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
-    if warp.edges:
-        weights = _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
-        each = [
-            weighted_moments(warp.restore(m + s * _NODES), weights) for m, s in zip(means, sd, strict=True)
-        ]
-        return torch.stack([mean for mean, _ in each]), torch.stack([variance for _, variance in each])
-    if warp.log:
-        mean = (means + sd.square() / 2).exp()
-        return mean, mean.square() * sd.square().expm1()
-    return means, sd.square()

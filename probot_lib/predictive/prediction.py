@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -61,6 +61,7 @@ class Prediction:
     outside: Flags
     constant: Flags
     recording: Recording = Recording()
+    _per_row: ClassVar[tuple[str, ...]] = ("answered", "outside")
 
     @classmethod
     def of(cls, distribution: Distribution, names: Sequence[str]) -> "Prediction":
@@ -81,7 +82,7 @@ class Prediction:
         if not (isinstance(rows, slice) and rows.step is None):
             rows = np.atleast_1d(np.arange(len(self))[rows])
         source = self.source[rows if isinstance(rows, slice) else torch.tensor(rows)]
-        return replace(self, source=source, answered=self.answered[rows], outside=self.outside[rows])
+        return replace(self, source=source, **{name: getattr(self, name)[rows] for name in self._per_row})
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -124,13 +125,11 @@ class Prediction:
 
     def cdf(self, y: Table) -> Array:
         """The probability that each target is at most `y`, (N, D)."""
-        repeated, values = self._paired_with(y)
-        return repeated.map(lambda part, y: part.cdf(y), values)
+        return self._at(y, lambda part, y: part.cdf(y))
 
     def log_prob(self, y: Table) -> Array:
         """Joint log density, (N,). Targets that are NaN are marginalised out."""
-        repeated, values = self._paired_with(y)
-        return repeated.map(lambda part, y: part.log_prob(y)[:, None], values)[:, 0]
+        return self._at(y, lambda part, y: part.log_prob(y)[..., None])[:, 0]
 
     def sample(self, draws: int, seed: int | None = 0) -> Array:
         """Joint draws, (S, N, D). The same seed gives the same draws; `None` gives fresh ones."""
@@ -200,21 +199,14 @@ class Prediction:
             as_matrix(match(y.to_numpy() if by_position else y, self.names))
         )
 
-    def _paired_with(self, y: Table) -> tuple["Prediction", Array]:
+    def _at(self, y: Table, work: Callable[[Distribution, Tensor], Tensor]) -> Array:
         """Broadcast: one value serves every row, and one row serves many values."""
         values = self._matched([y] * len(self.names) if np.isscalar(y) else y)
         if len(self) == 1 and len(values) > 1:
-            single = self.distribution
-            repeats = Deferred(
-                single.__getitem__, torch.zeros(len(values), dtype=torch.long), single.row_size
-            )
-            return replace(
-                self,
-                source=repeats,
-                answered=self.answered.repeat(len(values)),
-                outside=self.outside.repeat(len(values)),
-            ), values
-        return self, self.align(values.repeat(len(self), 0) if len(values) == 1 else values)
+            parts = torch.tensor(values).split(max(1, _CHUNK_VALUES // self.source.row_size))
+            result = torch.cat([work(self.distribution, part) for part in parts]).numpy()
+            return np.where(self.answered[0], result, np.nan)
+        return self.map(work, self.align(values.repeat(len(self), 0) if len(values) == 1 else values))
 
 
 def torch_generator(seed: int | None) -> torch.Generator:

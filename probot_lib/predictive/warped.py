@@ -50,6 +50,9 @@ class Warped(Distribution):
     def moments(self) -> tuple[Tensor, Tensor]:
         return self.base.warped_moments(self.warps)
 
+    def beneath_warps(self, change: Callable[[Distribution], Distribution]) -> Distribution:
+        return replace(self, base=self.base.beneath_warps(change))
+
     def members(self) -> list[Distribution]:
         return [replace(self, base=member) for member in self.base.members()]
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from probot_lib.columns.inputs import NumberInput
-from probot_lib.columns.matching import Array, Table, as_matrix, match
+from probot_lib.columns.matching import Array, Table
 from probot_lib.columns.scalers import Scalers
 from probot_lib.columns.targets import check_values
 from probot_lib.errors import ProBotError
@@ -86,9 +86,7 @@ class Encoded:
 def encode(rows: Rows, scalers: Scalers) -> Encoded:
     """Leave out rows with no target, no weight, or an input that the scalers have no code for."""
     target_map = TargetMap(scalers.targets)
-    y = target_map.recording.blank_sentinels(
-        as_matrix(match(rows.y, [target.name for target in scalers.targets]))
-    )
+    y = target_map.values(rows.y)
     check_memory(
         len(y) * (16 * scalers.width + 64 * y.shape[1]), "Training on these rows", "Use a sample of them."
     )

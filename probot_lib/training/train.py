@@ -21,16 +21,13 @@ from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.examples import Encoded, Examples, Rows, encode
 from probot_lib.training.hardware import choose_device, one_quick_thread
 from probot_lib.training.loop import HistoryRow, Loop
-from probot_lib.training.plan import Plan, body_settings, density_settings, mean_settings
+from probot_lib.training.plan import Plan, density_plan, mean_plan
 
 __all__ = ["Rows", "train"]
 
 _PROBE_STEPS = 200
-_NOISE_FREE = 0.03  # a probe's error, as a share of the target's sd
-_JITTER = {True: 0.02, False: 1e-3}  # by whether the mean was fitted first
-import os
-
-_JITTER[True] = float(os.environ.get("JIT", 0.02))
+_SHARP = 0.03  # a probe's error, as a share of the target's sd, below which the mean is fitted first
+_NOISE_FREE = 2e-3  # the same share, after that fit
 
 
 def train(
@@ -60,7 +57,7 @@ def train(
             )
         learnt = learnt.with_rare_gaps_taught(scalers, seed)
         session = _Training(learnt, held_out, seed, chosen, Checkpoint(checkpoint, chosen), on_epoch)
-        return session.fit(scalers, body_settings(settings, len(learnt.y)))
+        return session.fit(scalers, settings)
 
 
 @dataclass
@@ -78,22 +75,20 @@ class _Training:
         target_map = TargetMap(scalers.targets)
         if settings.mean_first or (settings.mean_first is None and settings.loss == "nll"):
             target_map = self._fit_mean(target_map, settings)
-        noise_free, rows = target_map.mean_network is not None, len(self.training.y)
-        settings = density_settings(settings, rows, len(target_map.varying), noise_free=noise_free)
-        jitter = (
-            _JITTER[noise_free] if settings.covariance != "diagonal" and len(target_map.varying) > 1 else 0
+        shares = dict(
+            zip([target.name for target in target_map.varying], target_map.residual_sd, strict=False)
         )
-        plan = Plan("density", settings, max(1, round(rows * settings.bagging)), target_map.scale, jitter)
+        noise_free = bool(shares) and all(0 < share < _NOISE_FREE for share in shares.values())
+        settings = settings.model_copy(update={"mean_first": bool(shares)})
+        plan = density_plan(settings, len(self.training.y), target_map.scale, noise_free=noise_free)
         origin = torch.tensor([-target.centre / target.scale for target in target_map.varying])
         network = self._run(MixtureNetwork, choose_loss(settings, origin), plan, *self._examples(target_map))
-        shares = zip(target_map.varying, target_map.residual_sd, strict=False)
         notes = {
             "best_epoch": self.best_epoch,
-            "mean_first": [target.name for target, share in shares if share],
+            "mean_first": [name for name, share in shares.items() if share],
+            "noise_free": any(0 < share < _NOISE_FREE for share in shares.values()),
         }
-        settings = settings.model_copy(
-            update={"mean_first": noise_free, "epochs": plan.epochs, "steps": plan.steps}
-        )
+        settings = plan.settings.model_copy(update={"epochs": plan.epochs, "steps": plan.steps})
         return Model(scalers, settings, network, target_map, pd.DataFrame(self.history), notes)
 
     def _fit_mean(self, target_map: TargetMap, settings: ModelSettings) -> TargetMap:
@@ -102,32 +97,22 @@ class _Training:
             target.model_copy(update={"low": -np.inf, "high": np.inf}) for target in target_map.targets
         ]
         training, validation = self._examples(TargetMap(unbounded))
-        plan = Plan("mean", mean_settings(settings, len(training)), len(training), target_map.scale)
+        plan = mean_plan(settings, len(training), target_map.scale)
         sharp = torch.ones(training.y.shape[1], dtype=torch.bool)
         if settings.mean_first is None:
-            short = {"epochs": 1, "batch_size": min(len(training), 128)}
-            probe = replace(plan, phase="probe", settings=plan.settings.model_copy(update=short))
-            steps = min(_PROBE_STEPS, plan.steps)
-            probe = replace(probe, rows=min(probe.rows, 128 * steps))
-            probe = replace(
-                probe,
-                settings=probe.settings.model_copy(
-                    update={"epochs": None, "steps": steps, "learning_rate": 0.01}
-                ),
-            )
-            errors = _errors(self._run(PointNetwork, rmse, probe, training, validation), validation)
-            if os.environ.get("V"):
-                print("probe", errors)
-            sharp = errors < _NOISE_FREE
+            probe = self._run(PointNetwork, rmse, plan.shortened("probe", _PROBE_STEPS), training, validation)
+            sharp = _errors(probe, validation).square().nanmean(0).sqrt() < _SHARP
             if not sharp.any():
                 return target_map
+        noisy = ~sharp.to(self.device)
         training, validation = (
-            replace(rows, y=rows.y.masked_fill(~sharp.to(self.device), torch.nan))
-            for rows in (training, validation)
+            replace(rows, y=rows.y.masked_fill(noisy, torch.nan)) for rows in (training, validation)
         )
         network = self._run(PointNetwork, rmse, plan, training, validation)
-        residual_sd = _errors(network, validation).nan_to_num(0).clamp(min=1e-7) * sharp
-        return TargetMap(target_map.targets, network, residual_sd.tolist())
+        typical = 1.5 * _errors(network, validation).nanmedian(0).values
+        return TargetMap(
+            target_map.targets, network, (typical.nan_to_num(1).clamp(min=1e-7) * sharp).tolist()
+        )
 
     def _examples(self, target_map: TargetMap) -> tuple[Examples, Examples]:
         return (
@@ -139,6 +124,11 @@ class _Training:
         members = plan.settings.members or 1 if plan.phase == "density" else 1
         generators = [torch_generator(self.seed + member) for member in range(members)]
         network = kind(training.x.shape[1], training.y.shape[1], plan.settings, generators).to(self.device)
+        if getattr(network, "whitens", False):
+            y = training.y.nan_to_num(0).double()
+            network.basis.copy_(
+                torch.linalg.cholesky(y.T @ y / len(y) + plan.jitter**2 * torch.eye(y.shape[1]))
+            )
         before = self.history[-1]["epoch"] if self.history else 0
 
         def report(row: HistoryRow) -> None:
@@ -154,5 +144,4 @@ class _Training:
 
 
 def _errors(network: nn.Module, rows: Examples) -> Tensor:
-    """Each target's root mean square error."""
-    return (network(rows.x.cpu().T).mean[0] - rows.y.cpu()).square().nanmean(0).sqrt()
+    return (network(rows.x.cpu().T).mean[0] - rows.y.cpu()).abs()

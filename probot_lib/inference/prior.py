@@ -1,0 +1,80 @@
+"""SciPy distributions as one prior over named parameters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from probot_lib.columns.matching import Array
+from probot_lib.errors import ProBotError, suggest
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Independent blocks that together cover the parameters, in order."""
+
+    names: list[str]
+    blocks: list[Any]
+
+    @classmethod
+    def of(cls, prior: Any, names: Sequence[str]) -> "Prior":
+        """From a distribution for each name, a list of them in order, or one joint distribution."""
+        if isinstance(prior, Mapping):
+            for name in [*prior, *names]:
+                if name not in names:
+                    raise ProBotError(
+                        f"The prior names {name!r}, which is no parameter. {suggest(name, names)}"
+                    )
+                if name not in prior:
+                    raise ProBotError(f"The prior lacks {name!r}. Give every parameter a distribution.")
+            prior = [prior[name] for name in names]
+        blocks = list(prior) if isinstance(prior, Sequence) else [prior]
+        for block in blocks:
+            if not (hasattr(block, "rvs") and (hasattr(block, "logpdf") or hasattr(block, "logpmf"))):
+                raise ProBotError(
+                    f"A prior is a SciPy distribution, such as scipy.stats.norm(0, 1), not {block!r}."
+                )
+        if (width := sum(map(_width, blocks))) != len(names):
+            raise ProBotError(f"The prior covers {width} parameters, but there are {len(names)}.")
+        return cls(list(names), blocks)
+
+    @property
+    def is_continuous(self) -> bool:
+        return all(hasattr(block, "logpdf") for block in self.blocks)
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """Of the parameters that have any."""
+        ends = np.hstack([_support(block) for block in self.blocks]).T
+        return {
+            name: (low, high)
+            for name, (low, high) in zip(self.names, ends.tolist(), strict=True)
+            if np.isfinite([low, high]).any()
+        }
+
+    def log_density(self, theta: Array) -> Array:
+        parts = np.split(theta, np.cumsum([_width(block) for block in self.blocks])[:-1], 1)
+        each = (
+            block.logpdf(part).reshape(len(theta), -1).sum(1)
+            for block, part in zip(self.blocks, parts, strict=True)
+        )
+        return np.sum(list(each), 0)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        shapes = [(count, _width(block)) if hasattr(block, "support") else count for block in self.blocks]
+        parts = (
+            block.rvs(size=shape, random_state=rng) for block, shape in zip(self.blocks, shapes, strict=True)
+        )
+        return np.hstack([np.reshape(part, (count, -1)) for part in parts]).astype(np.float64)
+
+
+def _width(block: Any) -> int:
+    if hasattr(block, "support"):
+        return int(np.size(block.support()[0]))
+    return int(np.size(block.rvs(random_state=np.random.default_rng(0))))
+
+
+def _support(block: Any) -> Array:
+    ends = block.support() if hasattr(block, "support") else (-np.inf, np.inf)
+    return np.stack([np.broadcast_to(end, _width(block)) for end in ends]).astype(np.float64)

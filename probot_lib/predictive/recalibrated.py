@@ -1,0 +1,89 @@
+"""A distribution whose quantiles have been moved to where held-out rows say they belong."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Generator, Tensor
+
+from probot_lib.predictive.distribution import Distribution, RowIndex, leading_last
+
+
+@dataclass(frozen=True)
+class Recalibrated(Distribution):
+    """`base` with each target of each row passed through a piecewise linear map from `old` to `new`.
+
+    Density, CDF, quantiles and draws all follow from that one map, and the copula stays that of `base`.
+    """
+
+    base: Distribution
+    old: Tensor  # (N, D, L), increasing
+    new: Tensor
+
+    @classmethod
+    def of(cls, base: Distribution, levels: Tensor, base_levels: Tensor) -> "Recalibrated":
+        """Make the quantile at each of L `levels` the base's at `base_levels`, (L, D) or (L, N, D)."""
+        moved = torch.stack([base.quantile(level.expand(base.shape)) for level in base_levels])
+        return cls(base, _knots(base.quantiles(levels)), _knots(moved))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.base.shape
+
+    @property
+    def row_size(self) -> int:
+        return self.base.row_size + 2 * self.old.shape[1:].numel()
+
+    @property
+    def has_density(self) -> bool:
+        return self.base.has_density
+
+    def __getitem__(self, rows: RowIndex) -> "Recalibrated":
+        return Recalibrated(self.base[rows], self.old[rows], self.new[rows])
+
+    def cdf(self, y: Tensor) -> Tensor:
+        return self.base.cdf(_interpolate(y, self.new, self.old)[0])
+
+    def pit(self, y: Tensor, generator: Generator) -> Tensor:
+        return self.base.pit(_interpolate(y, self.new, self.old)[0], generator)
+
+    def log_prob(self, y: Tensor) -> Tensor:
+        original, slope = _interpolate(y, self.new, self.old)
+        return self.base.log_prob(original) + slope.log().masked_fill(y.isnan(), 0).sum(-1)
+
+    def quantile(self, level: Tensor) -> Tensor:
+        return self._move(self.base.quantile(level))
+
+    def sample(self, draws: int, generator: Generator) -> Tensor:
+        return self._move(self.base.sample(draws, generator))
+
+    def nodes(self) -> Iterator[tuple[Tensor, Tensor]]:
+        return ((self._move(values), weights) for values, weights in self.base.nodes())
+
+    def members(self) -> list[Distribution]:
+        return [Recalibrated(member, self.old, self.new) for member in self.base.members()]
+
+    def point(self, threshold: float) -> Tensor:
+        return self._move(self.base.point(threshold))
+
+    def _move(self, values: Tensor) -> Tensor:
+        return _interpolate(values, self.old, self.new)[0]
+
+
+def _knots(quantiles: Tensor) -> Tensor:
+    """(L, N, D) quantiles as knots. One more at each end gives a tail the slope of its whole half."""
+    middle = quantiles[len(quantiles) // 2]
+    knots = torch.cat([2 * quantiles[:1] - middle, quantiles, 2 * quantiles[-1:] - middle]).permute(1, 2, 0)
+    least_gap = (1e-9 * (knots[..., -1:] - knots[..., :1]) + 1e-15 * middle.abs()[..., None]).clamp(
+        min=1e-300
+    )
+    return (knots.cummax(-1).values + least_gap * torch.arange(knots.shape[-1])).contiguous()
+
+
+def _interpolate(values: Tensor, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """The mapped values, and the slope there."""
+    flat = leading_last(values, (len(source), source.shape[1]))
+    piece = torch.searchsorted(source[..., 1:-1].contiguous(), flat)
+    slope = (target.diff() / source.diff()).gather(-1, piece)
+    mapped = target.gather(-1, piece).addcmul_(source.gather(-1, piece).neg_().add_(flat), slope)
+    return mapped.permute(2, 0, 1).reshape(values.shape), slope.permute(2, 0, 1).reshape(values.shape)
