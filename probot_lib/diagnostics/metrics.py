@@ -23,7 +23,7 @@ def target_scores(scores: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 def ks_table(verdict: Verdict) -> pd.DataFrame:
     """A row for the PIT of each target and for each TARP. `p_all` allows for all the tests of the verdict."""
-    rows = [("PIT", name, test, verdict.faults[name]) for name, test in verdict.targets.items()]
+    rows = [("PIT", name, test, verdict.faults.get(name)) for name, test in verdict.targets.items()]
     rows += [("TARP", name, test, None) for name, test in verdict.tarps.items()]
     return pd.DataFrame(
         {
@@ -60,6 +60,6 @@ def summarise(scores: pd.DataFrame, targets: pd.DataFrame, verdict: Verdict) -> 
         "nll_gain": gain.mean if gain else np.nan,
         "crps_skill": skill.mean if skill else np.nan,
         **targets.filter(["mdsa", "sspb"]).mean(),
-        "rows": verdict.tarps["distance"].rows,
+        "rows": verdict.rows,
     }
     return {name: float(value) for name, value in metrics.items() if not np.isnan(value)}

@@ -69,7 +69,7 @@ def _truth_to_test(pred: Prediction, y: Table, seed: int | None) -> Array:
 
 def _quantiles(pred: Prediction, truth: Array, seed: int | None) -> Array:
     quantiles = np.full((3, *truth.shape), np.nan)
-    if not (truth <= 0).any(axis=0)[~pred.constant].all():
+    if (pd.DataFrame(truth).min() > 0).any():
         quantiles[1] = pred.quantile(0.5)
     shown = stream(seed, "shown").permutation(np.flatnonzero(~np.isnan(truth).all(axis=1)))[:_INTERVAL_ROWS]
     quantiles[:, shown] = pred[shown].quantile([0.05, 0.5, 0.95])

@@ -15,6 +15,8 @@ from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.prediction import Prediction
 
+_SCALE_DRAWS = 2000
+
 
 def pit(pred: Prediction, y: Table, *, seed: int | None = 0) -> Array:
     """The probability integral transform F(y) of each target, (N, D).
@@ -62,7 +64,7 @@ class Tarp:
     def __init__(self, pred: Prediction, y: Table, seed: int | None, samples: int) -> None:
         _check_samples(samples, len(pred.names))
         truth, rng = testable_truth(pred, y, seed), stream(seed, "geometry")
-        centre, scale = _standardisation(pred)
+        centre, scale = _standardisation(pred, seed)
         observed = ~np.isnan(truth)
         self.pred, self.seed, self.samples = pred, seed, samples
         self.observed = observed
@@ -111,12 +113,14 @@ class Tarp:
         return np.where(self.observed.any(axis=1, keepdims=True), ranks, np.nan)
 
 
-def _standardisation(pred: Prediction) -> tuple[Array, Array]:
-    """The centre and spread of each target over all rows, by quantiles so that no wild row sets them."""
-    if not pred.answered.any():
+def _standardisation(pred: Prediction, seed: int | None) -> tuple[Array, Array]:
+    """The centre and spread of each target, from draws pooled over rows: a long tail can ruin the moments."""
+    rows = stream(seed, "scale").permutation(np.flatnonzero(pred.answered))[:_SCALE_DRAWS]
+    if not len(rows):
         return np.zeros(len(pred.names)), np.ones(len(pred.names))
-    low, centre, high = np.quantile(pred.mean[pred.answered], [0.16, 0.5, 0.84], axis=0)
-    scale = np.hypot((high - low) / 2, np.median(pred.sd[pred.answered], axis=0))
+    draws = pred[rows].sample(_SCALE_DRAWS // len(rows), stream_seed(seed, "scale draws"))
+    low, centre, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=(0, 1))
+    scale = np.where(high > low, (high - low) / 2, np.ptp(draws, axis=(0, 1)))
     return centre, np.where(scale > 0, scale, 1)
 
 

@@ -53,8 +53,8 @@ class Verdict:
 
     @property
     def rows(self) -> int:
-        """The rows of the best-observed target."""
-        return max(test.rows for test in self.targets.values())
+        """The rows that have any truth."""
+        return self.tarps["distance"].rows
 
     @property
     def coverage_error(self) -> float:
@@ -63,14 +63,18 @@ class Verdict:
 
     @property
     def resolution(self) -> float:
-        """The coverage error that could go unnoticed with this many rows."""
-        return ks_band(self.rows, FALSE_ALARMS / self._test_count)
+        """The coverage error that could go unnoticed in the scarcest target that has enough rows."""
+        return ks_band(min(self._ample_rows, default=1), FALSE_ALARMS / self._test_count)
 
     @property
     def status(self) -> Status:
         if self.p_value < FALSE_ALARMS:
             return "miscalibrated" if self.coverage_error >= TOLERANCE else "slightly off"
-        return "calibrated" if self.rows >= MIN_ROWS else "too few rows"
+        return "calibrated" if self._ample_rows else "too few rows"
+
+    @property
+    def _ample_rows(self) -> list[int]:
+        return [test.rows for test in self.targets.values() if test.rows >= MIN_ROWS]
 
     @property
     def _test_count(self) -> int:

@@ -16,7 +16,7 @@ def headline(verdict: Verdict, gains: Sequence[Gain]) -> str:
     """Sum up in one line, which never praises a model that is no better than ignoring its inputs."""
     useless = bool(gains) and not any(gain.informative for gain in gains)
     if verdict.status == "too few rows":
-        return f"Too few rows to tell ({verdict.rows})"
+        return "Too few rows to tell"
     if verdict.status == "calibrated":
         if useless:
             return "Uninformative: no clear gain over ignoring the inputs"
@@ -29,8 +29,8 @@ def headline(verdict: Verdict, gains: Sequence[Gain]) -> str:
 def explain(verdict: Verdict, gains: Sequence[Gain]) -> list[str]:
     """Give the evidence for the headline, a sentence for each finding."""
     sentences = [_overall(verdict), *_target_faults(verdict), *_joint_faults(verdict)]
-    scarce = [name for name, test in verdict.targets.items() if test.rows < MIN_ROWS <= verdict.rows]
-    if scarce := [name for name in scarce if not verdict.fails(verdict.targets[name])]:
+    scarce = [name for name, test in verdict.targets.items() if result(verdict, test) == "too few rows"]
+    if scarce and verdict.status != "too few rows":
         sentences.append(f"Too few rows to tell for {listing(scarce)}.")
     return [*sentences, *_gains(gains)]
 
@@ -67,7 +67,7 @@ def _main_fault(verdict: Verdict) -> str:
 
 def _overall(verdict: Verdict) -> str:
     if verdict.status == "too few rows":
-        return f"No test fails, but a verdict needs at least {MIN_ROWS} rows with a truth."
+        return f"No test fails, but a verdict needs at least {MIN_ROWS} truths of a target."
     if verdict.status == "calibrated":
         return (
             f"No test finds a fault in {verdict.rows:,} rows (p = {verdict.p_value:.2f} over all tests). "

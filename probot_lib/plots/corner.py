@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ def corner(table: pd.DataFrame, truth: pd.Series | None = None) -> Figure:
     values = table.to_numpy(float).T
     scales = [_scale(column, mark) for column, mark in zip(values, marks, strict=True)]
     places = [scale.fraction(column) for scale, column in zip(scales, values, strict=True)]
-    bins = int(np.clip(len(table) ** 0.5 / 2, 8, 30 if len(scales) > 4 else 50))
+    bins = int(np.clip(len(table) ** 0.5, 8, 30 if len(scales) > 4 else 60))
     mosaic = _mosaic(len(scales))
     for row, column, panel in _panels(mosaic, list(table), scales):
         plain = replace(panel, x=UNIT, y=UNIT)
@@ -65,7 +66,7 @@ def _mosaic(count: int) -> Mosaic:
 
 def _panels(mosaic: Mosaic, names: list[str], scales: list[Scale]) -> Iterator[tuple[int, int, Panel]]:
     """The lower triangle, labelled along its outer edges."""
-    for row, column in zip(*np.tril_indices(len(names)), strict=True):
+    for column, row in combinations_with_replacement(range(len(names)), 2):
         panel = mosaic.panel(row, column, scales[column], scales[row])
         if row == len(names) - 1:
             panel.x_axis(names[column])

@@ -17,6 +17,7 @@ from probot_lib.plots.training import training_curves
 
 _MAX_PANELS = 16
 _MAX_CORNER = 10
+_VISIBLE_BAR = 0.1  # in sds of the truths
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,21 @@ def calibration_plots(pits: pd.DataFrame, tarps: pd.DataFrame, tests: pd.DataFra
 def prediction_plots(scores: pd.DataFrame, sample: pd.DataFrame, tests: pd.DataFrame) -> Iterator[Plot]:
     """Plot the tables of `score_table` and `sample_table`."""
     names, note = _worst(tests, _MAX_PANELS)
+    truth, low, median, high = (block(scores, part)[names] for part in ("truth", "q05", "q50", "q95"))
     yield Plot(
         "predictions",
         "Truth against prediction",
         "Medians and 90% intervals for a random choice of rows. About one interval in ten should miss; "
         f"those are orange.{note}",
-        truth_against_prediction(*(block(scores, part)[names] for part in ("truth", "q05", "q50", "q95"))),
+        truth_against_prediction(truth, low, median, high),
     )
+    if ((high - low).median() < _VISIBLE_BAR * truth.std()).any():
+        yield Plot(
+            "errors",
+            "Errors",
+            f"The same rows with the truth taken off, since the bars above are too short to see.{note}",
+            truth_against_prediction(truth, low, median, high, errors=True),
+        )
     names, note = _worst(tests, _MAX_CORNER)
     yield Plot(
         "posterior",

@@ -32,12 +32,13 @@ class Mosaic:
         self.size, self.gap, self.step = size, gap, np.add(size, gap)
         self.rows = rows
         width, height = self.step * (columns, rows) - gap + (_LEFT + _RIGHT, _BOTTOM + _TOP)
-        self.figure = Figure(figsize=(width, height), dpi=DPI, facecolor="white", layout="none")
+        self.figure = Figure(figsize=(width, height), dpi=DPI, facecolor="white")
+        self.figure.set_layout_engine("none")
 
     @classmethod
     def holding(cls, count: int) -> tuple["Mosaic", list[tuple[int, int]]]:
         """A mosaic with room for `count` labelled panels, and their cells in reading order."""
-        columns = min(count, 3 if count in (5, 6, 9) else 4)
+        columns = count if count <= 3 else min(4, math.ceil(count**0.5))
         size = {1: (4.2, 3.0), 2: (3.4, 2.5), 3: (2.35, 1.7), 4: (1.6, 1.35)}[columns]
         mosaic = cls(math.ceil(count / columns), columns, size, gap=(0.75, 0.75))
         return mosaic, [divmod(index, columns) for index in range(count)]
@@ -139,8 +140,8 @@ class Panel:
     def _text(self, x: float, y: float, text: str, **style: Any) -> None:
         if text:
             style = {"family": _FONTS, "size": 7.5, "color": SOFT, **style}
-            plain = {"parse_math": False, "usetex": False, "transform": self.figure.dpi_scale_trans}
-            self.figure.text(x, y, text, **plain, **style)
+            style |= {"parse_math": False, "usetex": False, "transform": self.figure.dpi_scale_trans}
+            self.figure.text(x, y, text, **style)
 
 
 def segments(x0: ArrayLike, y0: ArrayLike, x1: ArrayLike, y1: ArrayLike) -> np.ndarray:

@@ -25,11 +25,13 @@ class Scale:
         if not len(finite):
             return cls(0, 1)
         low, middle, high = np.quantile(finite, [trim, 0.5, 1 - trim])
-        log = bool(low > 0 and (high - middle > _LOG_SKEW * (middle - low) and high > 30 * low or log))
+        long_tail = high - middle > _LOG_SKEW * (middle - low) and high > 30 * low
+        log = bool(low > 0 and (long_tail if log is None else log))
         low, high = np.log([low, high]) if log else (low, high)
         margin = 0.04 * (high - low) or 0.1 * abs(low) or 1
         ends = np.array([low - margin, high + margin])
-        return cls(*(np.exp(ends) if log else ends).tolist(), log)
+        low, high = (np.exp(ends) if log else ends).tolist()
+        return cls(low, high, log)
 
     def fraction(self, values: ArrayLike) -> np.ndarray:
         """How far along the axis each value lies, from 0 to 1."""
@@ -43,7 +45,7 @@ class Scale:
         ticks = _labels(self._round_values(2 if length < 1.2 else 4))
         while len(ticks) > 1:
             spacing = np.diff(self.fraction(list(ticks))).min() * length
-            if spacing >= 0.1 + letter * 0.85 * max(map(len, ticks.values())):
+            if spacing >= 0.1 + letter * 1.1 * max(map(len, ticks.values())):
                 break
             ticks = dict(list(ticks.items())[::2])
         return ticks

@@ -77,17 +77,18 @@ def _histogram(column: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _gaussian_nll(known: np.ndarray, held: np.ndarray) -> np.ndarray:
     """Score `held` under a centred Gaussian fitted to `known`; both have columns of about unit variance."""
-    covariance, nll = _covariance(known), np.empty(len(held))
-    observed = ~np.isnan(held)
+    precision, missing, values = np.linalg.inv(_covariance(known)), np.isnan(held), np.nan_to_num(held)
+    pulls = values @ precision
+    twice_nll = (values * pulls).sum(axis=1) - np.linalg.slogdet(precision / (2 * np.pi))[1]
     patterns: dict[bytes, list[int]] = {}
-    for row, pattern in enumerate(observed):
-        patterns.setdefault(pattern.tobytes(), []).append(row)
-    for rows in patterns.values():
-        seen = observed[rows[0]]
-        part, values = covariance[seen][:, seen], held[rows][:, seen].T
-        distances = (values * np.linalg.solve(part, values)).sum(axis=0)
-        nll[rows] = (distances + np.linalg.slogdet(2 * np.pi * part)[1]) / 2
-    return nll
+    for row in np.flatnonzero(missing.any(axis=1)):
+        patterns.setdefault(missing[row].tobytes(), []).append(int(row))
+    for rows in patterns.values():  # integrate over the gaps, which so far stand at 0
+        gaps = np.flatnonzero(missing[rows[0]])
+        part, pull = precision[np.ix_(gaps, gaps)], pulls[rows][:, gaps].T
+        explained = (pull * np.linalg.solve(part, pull)).sum(axis=0)
+        twice_nll[rows] += np.linalg.slogdet(part / (2 * np.pi))[1] - explained
+    return twice_nll / 2
 
 
 def _covariance(known: np.ndarray) -> np.ndarray:

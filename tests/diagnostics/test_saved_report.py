@@ -72,6 +72,14 @@ def test_of_many_targets_the_worst_are_plotted(normal_case):
         assert figure.get_size_inches().max() < 12
 
 
+def test_intervals_too_short_to_see_get_a_plot_of_errors():
+    mean, noise = np.random.default_rng(0).normal(size=(2, 100))
+    figure = pb.evaluate(pb.from_normal(mean, 1e-4), mean + 1e-4 * noise).figures()["errors"]
+    assert {"0.0002", f"{(abs(noise) > 1.645).sum()} of 100 miss"} <= {
+        text.get_text() for text in figure.texts
+    }
+
+
 def test_the_page_needs_neither_torch_nor_matplotlib():
     code = (
         "import sys, probot_lib.diagnostics.page; sys.exit(bool({'torch', 'matplotlib'} & set(sys.modules)))"

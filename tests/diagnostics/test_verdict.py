@@ -12,6 +12,7 @@ from probot_lib.predictive.covariance import Diagonal
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.predictive.recording import Recording
 from probot_lib.predictive.warp import Warp
+from probot_lib.predictive.warped import Warped
 
 
 def evaluate(pred, y):
@@ -135,6 +136,15 @@ def test_one_wild_row_does_not_make_a_model_uninformative(normal_case):
     report = evaluate(pb.from_normal(pred.mean, sd), y)
     assert report.metrics["nll_gain"] < 0
     assert report.informative
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_truth_held_impossible_is_counted(normal_case):
+    logs, y = normal_case(500, 1)
+    y = np.r_[[[-1.0]], np.exp(y[1:])]
+    report = evaluate(pb.Prediction.of(Warped(logs.distribution, [Warp(log=True)]), ["a"]), y)
+    assert report.metrics["nll"] == np.inf
+    assert report.informative and "holds impossible: 1." in str(report)
 
 
 def test_draws_get_no_nll_but_a_gain(normal_case):

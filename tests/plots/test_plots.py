@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
+from matplotlib.image import BboxImage
 
 from probot_lib.plots.accuracy import truth_against_prediction
 from probot_lib.plots.corner import corner
@@ -46,7 +47,7 @@ def test_a_corner_plot_puts_the_density_and_the_truth_where_they_belong():
         np.r_[rng.random((3000, 2)), rng.normal([0.8, 0.2], 0.02, (1000, 2))], columns=[*"ab"]
     )
     figure = corner(table, pd.Series({"b": 0.7, "a": 0.3}))
-    left, bottom, right, top = figure.artists[4].get_window_extent().extents.astype(int)
+    left, bottom, right, top = figure.findobj(BboxImage)[0].get_window_extent().extents.astype(int)
     panel = pixels(figure)[bottom + 2 : top - 2, left + 2 : right - 2]
     size = np.array(panel.shape[:2])
     orange = np.abs(panel - to_rgb(ORANGE)).sum(axis=-1) < 0.5
