@@ -101,12 +101,13 @@ class Fits(TypedSource):
 
 
 def _fits_column(rows: Any, name: str, part: tuple[int, ...]) -> pa.Array:
-    values, column = np.asarray(rows.field(name))[:, *part], rows.columns[name]
+    place: Any = (slice(None), *part)
+    values, column = np.asarray(rows.field(name))[place], rows.columns[name]
     if values.dtype.kind in "SU":
         values = np.char.rstrip(values.astype(str))
         return pa.array(values, pa.string(), mask=values == "")
     if values.dtype.kind == "O":  # arrays of varying length
         return pa.array([np.asarray(cell).tolist() for cell in values])
     # FITS marks a gap among integers by a reserved value, which it compares before scaling.
-    gaps = np.asarray(rows)[name][:, *part] == column.null if isinstance(column.null, int) else None
+    gaps = np.asarray(rows)[name][place] == column.null if isinstance(column.null, int) else None
     return pa.array(values.astype(values.dtype.newbyteorder("=")), mask=gaps)

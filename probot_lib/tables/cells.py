@@ -48,6 +48,11 @@ _FORMS = {
 }
 _SHORTEST = r"-?(0|[1-9]\d{0,14})(\.(0|\d{0,19}[1-9]))?(e[-+]\d+)?"
 _GROUPED = r"[-+]?([1-9]\d{0,2}[.,]\d{3}|\d+)"
+_FRACTION = r"[-+]?\d*\.\d+([eE][-+]?\d+)?"
+# Also such as <0.1, 5%, 1,234.5 and 1.5 kg.
+_MEANT_AS_NUMBER = (
+    rf"([<>~≤≥$€£]=? ?)?({NUMBER}|[-+]?\d{{1,3}}([., ']\d{{3}})+([.,]\d+)?)( ?%)?|{_FRACTION} \S+"
+)
 
 
 def matches(cells: pa.Array, pattern: str) -> pa.Array:
@@ -56,8 +61,11 @@ def matches(cells: pa.Array, pattern: str) -> pa.Array:
 
 
 def _all_match(cells: pa.Array, pattern: str) -> bool:
-    # Most wrong forms fail within the first few cells.
-    return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in (cells[:64], cells[64:]))
+    if matches(cells[:64], pattern).false_count:  # most wrong forms fail this early
+        return False
+    if pattern == POINT:  # parsing is several times faster than matching
+        return _parses(cells, pa.float64())
+    return not matches(cells, pattern).false_count
 
 
 def _blank_out(cells: pa.Array, gaps: list[str]) -> pa.Array:
@@ -81,9 +89,9 @@ def _verbatim(cells: pa.Array) -> pa.Array:
     return _blank_out(pc.ascii_trim(cells, " "), [""])
 
 
-def _fits_int64(cells: pa.Array) -> bool:
+def _parses(cells: pa.Array, kind: pa.DataType) -> bool:
     try:
-        cells.cast(pa.int64())
+        cells.cast(kind)
     except pa.ArrowInvalid:
         return False
     return True
@@ -121,7 +129,7 @@ class Column:
     def _keep_forms(self, cells: pa.Array, patterns: dict[str, str]) -> None:
         self._filled += len(cells)
         self._forms = [form for form in self._forms if form in patterns and _all_match(cells, patterns[form])]
-        if "whole" in self._forms and not _fits_int64(cells):
+        if "whole" in self._forms and not _parses(cells, pa.int64()):
             self._forms.remove("whole")
 
     def _observe_spelling(self, cells: pa.Array) -> None:
@@ -136,8 +144,10 @@ class Column:
         if "point" in self._forms or "comma" in self._forms:
             self._numbers += len(cells)
             return
-        # Digits with separators in them, such as 1,234.5, are meant as numbers too.
-        self._numbers += matches(cells, rf"{NUMBER}|[-+]?\d{{1,3}}([., ']\d{{3}})+([.,]\d+)?").true_count
+        # Labels are often whole numbers but seldom fractions, so one cell in ten of those is enough.
+        self._numbers += (
+            matches(cells, _MEANT_AS_NUMBER).true_count + 4 * matches(cells, _FRACTION).true_count
+        )
         self._remember("word", pc.invert(matches(cells, NUMBER)), cells, lines)
 
     def _remember(self, what: str, found: pa.Array, cells: pa.Array, lines: np.ndarray) -> None:

@@ -59,10 +59,10 @@ class Delimited(TextSource):
         def feed() -> Iterator[str]:
             nonlocal starts_record
             for line in lines:
-                # A lone quote in a comment must not open a cell that swallows the rows below.
-                lone = starts_record and line.startswith("#") and line.count('"') % 2
+                # A quote in a comment must not open a cell that swallows the rows below.
+                if starts_record and line[0] == "#" and (line[1:2] in " #" or line.count('"') % 2):
+                    line = line.replace('"', "")
                 starts_record = False
-                line = line.replace('"', "") if lone else line
                 yield line.rstrip(" \n") + "\n" if self._separator == " " else line
 
         reader = csv.reader(feed(), delimiter=self._separator, skipinitialspace=True, strict=True)
@@ -80,7 +80,9 @@ class Delimited(TextSource):
     def blocks(self) -> Iterator[Block]:
         with self._open() as file:
             done = sum(1 for _ in islice(file, self.header.line))
-            while lines := file.readlines(BLOCK_CHARACTERS):
+            # Each block costs a little for every column, so a very wide table gets larger ones.
+            size = BLOCK_CHARACTERS * min(8, 1 + len(self.names) // 250)
+            while lines := file.readlines(size):
                 if block := self._parse_regular(lines, done):
                     done += len(lines)
                 else:

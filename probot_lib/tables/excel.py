@@ -53,4 +53,4 @@ def _records(values: Any, formulas: Any) -> list[Record]:
     if not spans:
         return []
     left, right = min(span[1] for span in spans), max(span[2] for span in spans)
-    return [Record(line, (cells + [""] * right)[left:right]) for line, cells in records[: spans[-1][0]]]
+    return [Record(r.line, (r.cells + [""] * right)[left:right]) for r in records[: spans[-1][0]]]

@@ -3,27 +3,30 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from probot_lib.errors import ProBotError
 from probot_lib.tables.cells import GAPS, NUMBER
 
 SAMPLE_RECORDS = 200
+_NUMBER = re.compile(NUMBER)
 
 
-class Record(NamedTuple):
+@dataclass
+class Record:
     """The cells of one row, and the line on which it ends."""
 
     line: int
     cells: list[str]
 
-    @property
+    @cached_property
     def filled(self) -> list[int]:
         return [index for index, cell in enumerate(self.cells) if cell.strip()]
 
-    @property
+    @cached_property
     def numbers(self) -> list[int]:
-        return [index for index, cell in enumerate(self.cells) if re.fullmatch(NUMBER, cell.strip())]
+        return [index for index, cell in enumerate(self.cells) if _NUMBER.fullmatch(cell.strip())]
 
 
 def is_comment(cells: Sequence[str], width: int) -> bool:
@@ -39,15 +42,18 @@ def find_header(records: Sequence[Record]) -> Record:
     if not rows:
         raise ProBotError("The file is empty. Export the table again.")
     later = rows[len(rows) // 2 :]
-    width = Counter(len(row.cells) for row in reversed(later)).most_common(1)[0][0]
+    # The commonest width among the later rows; ties go by all rows, then to the last.
+    votes = Counter(len(row.cells) for row in reversed(later * len(rows) + rows))
+    width = votes.most_common(1)[0][0]
     used = len({index for row in later if len(row.cells) == width for index in row.filled})
     start = next((index for index, row in enumerate(rows) if _spans(row, width, used)), 0)
     first = rows[start]
     above = records[: records.index(first)]
     like_data = _looks_like_data(first, later[-10:])
-    if like_data and above and (header := _uncommented(above[-1], width, used)):
+    header = _uncommented(above[-1], width, used) if above else None
+    if header and (like_data or not (later[-1].numbers or is_comment(above[-1].cells, width))):
         return header
-    if (like_data and start > 0) or (first.numbers == first.filled and not _counts_columns(first)):
+    if like_data and (start > 0 or first.numbers == first.filled):
         raise ProBotError(
             f"Line {first.line} looks like data, and no line above it names its {width} columns. "
             "Add a header with one name for each column."
@@ -64,6 +70,8 @@ def _spans(row: Record, width: int, used: int) -> bool:
 
 def _looks_like_data(row: Record, below: Sequence[Record]) -> bool:
     """Tell whether a row has numbers, and no word in a column where the rows below have numbers."""
+    if _numbers_its_columns(row, below):
+        return False
     words = {index for index in row.filled if row.cells[index].strip() not in GAPS} - {*row.numbers}
     return bool(row.numbers) and not any(words.intersection(other.numbers) for other in below)
 
@@ -79,6 +87,13 @@ def _uncommented(record: Record, width: int, used: int) -> Record | None:
     return header if header.filled and _spans(header, width, used) else None
 
 
-def _counts_columns(row: Record) -> bool:
-    """Tell whether a row is 0, 1, 2, …, as pandas names the columns of an array."""
-    return [row.cells[index].strip() for index in row.filled] == [str(n) for n in range(len(row.filled))]
+def _numbers_its_columns(row: Record, below: Sequence[Record]) -> bool:
+    """Tell whether a row is 0, 1, 2, …, as pandas writes, or wavelengths: rising, whole, over fractions."""
+    cells = [row.cells[index].strip() for index in row.numbers]
+    if not all(cell.isdecimal() for cell in cells):
+        return False
+    names = list(map(int, cells))
+    if row.numbers == row.filled and names == list(range(len(names))):
+        return True
+    fractions = {i for other in below for i in other.numbers if not other.cells[i].strip().isdecimal()}
+    return len(names) > 1 and names == sorted(set(names)) and names[0] >= 100 and fractions >= {*row.numbers}

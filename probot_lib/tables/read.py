@@ -98,9 +98,11 @@ class TableReader:
         _check_file(self.path)
         with self._explaining():
             self._source = FORMATS.get(table_suffix(self.path), Delimited)(self.path)
-        self._all = [tidy_name(name) or f"Unnamed: {n}" for n, name in enumerate(self._source.names)]
-        # Row labels that pandas stored or wrote without a name are no column of the user's.
-        self.names = [name for name in self._all if not re.fullmatch(r"__index_level_\d+__", name)]
+        self._places: dict[str, list[int]] = {}
+        for index, name in enumerate(self._source.names):
+            self._places.setdefault(tidy_name(name) or f"Unnamed: {index}", []).append(index)
+        # Row labels that pandas stored without a name are no column of the user's.
+        self.names = [name for name in self._places if not re.fullmatch(r"__index_level_\d+__", name)]
         self.rows = self._source.rows
 
     def batches(self, wanted: Sequence[tuple[str, Role]], *, keep_empty: bool = False) -> Iterator[pa.Table]:
@@ -118,7 +120,7 @@ class TableReader:
                 runs = self._source.batches(indices)
             else:
                 columns = [(index, Column(*column)) for index, column in zip(indices, wanted, strict=True)]
-                keep_empty = keep_empty or len(self._all) == 1
+                keep_empty = keep_empty or len(self._places) == 1
                 self._survey(self._source, columns, keep_empty)
                 runs = _converted(_blocks(self._source, keep_empty), columns)
         return self._named(runs, [name for name, _ in wanted])
@@ -129,12 +131,11 @@ class TableReader:
                 yield pa.Table.from_arrays(arrays, names)
 
     def _locate(self, name: str) -> int:
-        tidy = tidy_name(str(name))
-        if tidy not in self._all:
+        if not (places := self._places.get(tidy_name(str(name)))):
             raise ProBotError(f"There is no column {name!r}. {suggest(name, self.names)}")
-        if self._all.count(tidy) > 1:
-            raise ProBotError(f"{self._all.count(tidy)} columns are named {name!r}. Give each its own name.")
-        return self._all.index(tidy)
+        if len(places) > 1:
+            raise ProBotError(f"{len(places)} columns are named {name!r}. Give each its own name.")
+        return places[0]
 
     def _survey(self, source: TextSource, columns: list[tuple[int, Column]], keep_empty: bool) -> None:
         """Count the rows, and settle what each column holds."""

@@ -58,11 +58,12 @@ class TextSource(ABC):
     def _gather(self, records: Iterable[Record]) -> Block:
         """Turn records into columns, passing over blank lines and comments."""
         width, lines, flat = len(self.names), [], []
-        for line, cells in records:
+        for record in records:
+            cells = record.cells
             if not cells or is_comment(cells, max(width, min(len(cells), len(self.header.cells)))):
                 continue
-            if len(cells) == width or self._fits(Record(line, cells), width):
-                lines.append(line)
+            if len(cells) == width or self._fits(record, width):
+                lines.append(record.line)
                 flat += cells[:width]
         return Block([pa.array(flat[index::width], pa.string()) for index in range(width)], np.array(lines))
 

@@ -4,6 +4,7 @@ import gzip
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from uuid import uuid4
@@ -61,31 +62,31 @@ def whole_file(path: Path) -> Iterator[IO[bytes]]:
 def table_writer(path: Path) -> Iterator[Callable[[pa.Table], None]]:
     """Yield a function that appends a batch, in the format of the path's suffix. Call it at least once."""
     with whole_file(path) as file, ExitStack() as stack:
-        writer = None
+        append = None
 
         def write(batch: pa.Table) -> None:
-            nonlocal writer
-            batch = _for_text(batch) if table_suffix(path) in SEPARATORS else _decoded(batch)
-            writer = writer or stack.enter_context(_open(path, file, batch.schema, stack))
-            writer.write_table(batch)
+            nonlocal append
+            batch = _decoded(batch)
+            append = append or _start(path, file, batch.schema, stack)
+            append(batch)
 
         yield write
 
 
-def _open(path: Path, file: Any, schema: pa.Schema, stack: ExitStack) -> Any:
+def _start(path: Path, file: Any, schema: pa.Schema, stack: ExitStack) -> Callable[[pa.Table], None]:
+    """Write the head of the file, and return the function that appends to it."""
     if (suffix := table_suffix(path)) in (".feather", ".arrow"):
-        return pa.ipc.new_file(file, schema)
+        return stack.enter_context(pa.ipc.new_file(file, schema)).write_table
     if suffix not in SEPARATORS:
         # Predictions never repeat, so building a dictionary of them or compressing them only costs time.
         others = [field.name for field in schema if not pa.types.is_floating(field.type)]
-        return pq.ParquetWriter(
-            file, schema, use_dictionary=others, compression=dict.fromkeys(others, "snappy")
-        )
+        options = {"use_dictionary": others, "compression": dict.fromkeys(others, "snappy")}
+        return stack.enter_context(pq.ParquetWriter(file, schema, **options)).write_table
     if path.suffix.lower() == ".gz":
         file = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0))
-    return pyarrow.csv.CSVWriter(
-        file, schema, write_options=pyarrow.csv.WriteOptions(delimiter=SEPARATORS[suffix])
-    )
+    append = partial(_write_text, file, SEPARATORS[suffix])
+    append(pa.table({name: [name] for name in schema.names}))
+    return append
 
 
 def _decoded(batch: pa.Table) -> pa.Table:
@@ -96,18 +97,24 @@ def _decoded(batch: pa.Table) -> pa.Table:
     return batch
 
 
-def _for_text(batch: pa.Table) -> pa.Table:
-    columns = []
-    for name, column in zip(batch.column_names, _decoded(batch).columns, strict=True):
-        if not (pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)):
-            try:
-                column = _inert(column.cast(pa.string()))
-            except pa.ArrowException:
-                raise ProBotError(
-                    f"Column {name!r} holds {column.type}, which a text file cannot. Write Parquet."
-                ) from None
-        columns.append(column)
-    return pa.Table.from_arrays(columns, _inert(pa.array(batch.column_names)).to_pylist())
+def _write_text(file: IO[bytes], separator: str, batch: pa.Table) -> None:
+    columns = list(map(_printable, batch.column_names, batch.columns))
+    texts = (column for column in columns if pa.types.is_string(column.type))
+    # Arrow quotes either all text or none.
+    quoted = any(pc.any(pc.match_substring_regex(text, f'["\r\n{separator}]')).as_py() for text in texts)
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
+    )
+    pyarrow.csv.write_csv(pa.Table.from_arrays(columns, batch.column_names), file, options)
+
+
+def _printable(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
+        return column
+    try:
+        return _inert(column.cast(pa.string()))
+    except pa.ArrowException:
+        raise ProBotError(f"Column {name!r} holds {column.type}, which text cannot. Write Parquet.") from None
 
 
 def _inert(cells: pa.Array) -> pa.Array:

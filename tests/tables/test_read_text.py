@@ -77,6 +77,9 @@ def test_gzip_and_odd_paths(saved, name):
         ),
         ("# c\n\na,b\n1,2\n\n3,<0.1\n4,5\n", "Line 6 has '<0.1'"),
         ('a,b\n"x\ny",2\nz,#DIV/0!\nw,3\n', "Line 4 has '#DIV/0!'"),
+        ("a,b\nND,1\nND,2\n0.5,3\n", "Line 2 has 'ND'"),
+        ("a,b\n5%,1\n6%,2\n", "Line 2 has '5%'"),
+        ("a,b\n1,2\nSource: us\n", "Line 3, which starts with 'Source"),
         ("a,b\nkg,m\n1,2\n3,4\n", "Line 2 has 'kg'.*units"),
         ('a,b\n"1,234",1\n"12,500",2\n', "Line 2 has '1,234'.*decimals or thousands"),
         ("a;b\n1.234;1,5\n12.500;2,5\n", "Line 2 has '1.234'.*decimals or thousands"),
@@ -141,6 +144,11 @@ def test_numpy_savetxt(tmp_path, delimiter):
 def test_unnamed_and_numbered_columns(saved):
     assert list(read_table(saved(",a\n0,1.5\n1,2.5\n"))) == ["Unnamed: 0", "a"]
     assert read_table(saved("0,1\n1.5,2\n")).to_dict("list") == {"0": [1.5], "1": [2]}
+
+
+@pytest.mark.parametrize("above", ["", "Spectra\n", '# "raw" counts, by us, 2020\n'])
+def test_wavelengths_as_names(saved, above):
+    assert list(read_table(saved(above + "id,412,443\ns1,0.1,0.2\ns2,0.3,0.4\n"))) == ["id", "412", "443"]
 
 
 def test_only_the_wanted_columns_are_judged(saved):
