@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -38,6 +39,16 @@ class LabFlow(Flow):
                 EventsWorker.drain_all(timeout=10)  # task states travel as events
 
 
+class _Threads(ThreadPoolTaskRunner):
+    """Gives up on tasks at the end: one that waits for another run's lock could wait for days."""
+
+    def cancel_all(self) -> None:
+        stopping = threading.Thread(target=super().cancel_all, daemon=True)
+        stopping.start()
+        stopping.join(5)
+        self._executor = None
+
+
 def lab_flow(**options: Any) -> Callable[[Callable[..., Any]], LabFlow]:
     """Like `prefect.flow`, for a function with a `workdir` parameter."""
 
@@ -70,7 +81,7 @@ def open_stages(
     place = Workdir.at(workdir)
     with (
         open_engine(place, compute or ComputeSettings()) as engine,
-        Stages(engine, Store(place.stages, refresh, engine.live.folder.name)).followed() as stages,
+        Stages(engine, Store(place.stages, refresh, engine.live.folder.name, name)).followed() as stages,
     ):
         yield stages
         remember_latest(place, name, stages.wait().values())
@@ -79,7 +90,7 @@ def open_stages(
 @contextmanager
 def _task_runner(address: str | None) -> Iterator[tuple[TaskRunner, int]]:
     if address is None:
-        with ThreadPoolTaskRunner() as threads:
+        with _Threads() as threads:
             yield threads, 0
         return
     try:

@@ -79,7 +79,7 @@ def conduct(
     ) as run:
         run.log(params=settings_of(study))
         get_run_logger().info("%sMLflow run %s.", label, run.id)
-        store = replace(store, run_id=store.run_id or run.id)
+        store = replace(store, run_id=store.run_id or run.id, study=study.name)
         with Stages(engine, store, label, [run.follow]).followed() as stages:
             outputs = _run_stages(study, stages)
         result = summarise(run.id, study, outputs)

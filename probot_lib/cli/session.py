@@ -13,7 +13,7 @@ PREFECT_PORT = 4200
 
 
 @contextmanager
-def session(workdir: Workdir, port: int = 0) -> Iterator[Server]:
+def session(workdir: Workdir, port: int | None = None) -> Iterator[Server]:
     """Inside the block both are up, and nothing reaches standard output."""
     if not workdir.prefect.exists():
         console.print(f"First run in {workdir.root}: setting up Prefect and MLflow.")

@@ -23,6 +23,10 @@ from probot_lib.pipeline.workdir import Workdir
 USERS_LOCK = "users.lock"
 _SERVER_LOCK = "server.lock"  # held by the server, and holds its address
 _START_LOCK = "start.lock"
+_QUICK_START = {
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+}
 
 
 @dataclass(frozen=True)
@@ -53,19 +57,27 @@ class Server:
 
 
 @contextmanager
-def prefect_server(workdir: Workdir, port: int = 0) -> Iterator[Server]:
+def prefect_server(workdir: Workdir, port: int | None = None) -> Iterator[Server]:
     """Point Prefect at the user's server if one is configured, or else at the folder's own.
 
-    This does not wait for a new server, so that the caller can load its libraries meanwhile.
+    This does not wait for a new server, so that the caller can load its libraries meanwhile. One
+    that is given a `port` is meant to stay and be looked at, and so also runs automations.
     """
-    with no_telemetry():
+    with no_telemetry(), _using(workdir):
+        if (
+            "prefect" not in sys.modules
+            and "PREFECT_API_URL" not in os.environ
+            and workdir.prefect_db.exists()
+        ):
+            _own_server(workdir, port)  # a good guess, and a second before Prefect can read its profile
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
-        with _using(workdir):
-            configured = PREFECT_API_URL.value()
-            server = Server(configured) if configured else _own_server(workdir, port)
-            with temporary_settings({PREFECT_API_URL: server.url}):
-                yield server
+        if configured := PREFECT_API_URL.value():
+            yield Server(configured)
+            return
+        server = _own_server(workdir, port)
+        with temporary_settings({PREFECT_API_URL: server.url}):
+            yield server
 
 
 def listen(port: int) -> socket.socket:
@@ -93,7 +105,7 @@ def _is_running(workdir: Workdir) -> bool:
         return is_locked(workdir.prefect / _SERVER_LOCK)
 
 
-def _own_server(workdir: Workdir, port: int) -> Server:
+def _own_server(workdir: Workdir, port: int | None) -> Server:
     lock, log = workdir.prefect / _SERVER_LOCK, workdir.prefect / "server.log"
     with locked(workdir.prefect / _START_LOCK):
         if not is_locked(lock):
@@ -101,15 +113,15 @@ def _own_server(workdir: Workdir, port: int) -> Server:
         return Server(lock.read_text(), log)
 
 
-def _start(workdir: Workdir, port: int, lock: Path, log: Path) -> None:
+def _start(workdir: Workdir, port: int | None, lock: Path, log: Path) -> None:
     """Start the server process, which inherits the socket and the lock."""
-    with listen(port) as listener, locked(lock) as held, log.open("w") as output:
+    with listen(port or 0) as listener, locked(lock) as held, log.open("w") as output:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
         lock.write_text(url)
         module = "probot_lib.pipeline.server_process"
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, workdir.root, url, str(listener.fileno())],
-            env=os.environ | NO_TELEMETRY,
+            env=os.environ | NO_TELEMETRY | (_QUICK_START if port is None else {}),
             pass_fds=[listener.fileno(), held.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=output,

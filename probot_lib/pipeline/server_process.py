@@ -36,7 +36,7 @@ def main(workdir: Workdir, url: str, listener: socket.socket) -> None:
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1))
 
     async def serve() -> None:
-        await _migrate(_database(workdir))
+        await _migrate(workdir.prefect_db)
         serving.set()
         running = asyncio.create_task(server.serve([listener]))
         threading.Thread(target=_close_dead_runs, args=(workdir, unused, stop), daemon=True).start()
@@ -49,18 +49,13 @@ def main(workdir: Workdir, url: str, listener: socket.socket) -> None:
     asyncio.run(serve())
 
 
-def _database(workdir: Workdir) -> Path:
-    return workdir.prefect / "prefect.db"
-
-
 def _settings(workdir: Workdir, url: str) -> dict[str, str]:
     os.chdir(workdir.prefect)  # a relative name keeps odd characters in the path out of the database's URL
     return {
         "PREFECT_API_URL": url,
         "PREFECT_HOME": str(workdir.prefect),
-        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{_database(workdir).name}",
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{workdir.prefect_db.name}",
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
-        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(workdir.prefect / "ui"),
         "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",

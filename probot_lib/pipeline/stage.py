@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,6 +16,7 @@ from pydantic_core import to_jsonable_python
 from probot_lib.pipeline.source import module_digests
 
 NUMERIC_LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "torch")
+_READING_CODE = threading.Lock()  # tasks that start together would each parse every module
 
 Recipe = dict[str, dict[str, Any]]
 
@@ -89,6 +91,7 @@ class Output:
     recipe: Recipe
     seconds: float
     made_by: str
+    study: str
     reason: str = ""
 
     @property
@@ -134,7 +137,8 @@ def library_version(name: str) -> str:
 
 
 def _code_of(function: str) -> dict[str, str]:
-    modules = module_digests(function.partition(":")[0])
+    with _READING_CODE:
+        modules = module_digests(function.partition(":")[0])
     draws = any(module.startswith("probot_lib.plots.") for module in modules)
     libraries = (*NUMERIC_LIBRARIES, "matplotlib") if draws else NUMERIC_LIBRARIES
     return {**modules, **{name: library_version(name) for name in libraries}}

@@ -31,12 +31,14 @@ class Store:
     Attributes:
         refresh: Stages to build anew; `train` also means `train_forward`, and `all` every stage.
         run_id: Recorded as the maker of each stage that is built.
+        study: Recorded too, so that the reason for a rerun is found among this study's outputs.
         reproducing: Build each stage anew beside its earlier output, except the stages named in `kept`.
     """
 
     root: Path
     refresh: Sequence[str] = ()
     run_id: str = ""
+    study: str = ""
     reproducing: bool = False
     kept: Sequence[str] = ()
 
@@ -99,14 +101,17 @@ class Store:
         work = self.root / ".work" / stage.name / folder.name
         if self.refreshes(stage.name):
             shutil.rmtree(work, ignore_errors=True)
+        _clear_partial(work)
+        if work.exists():
+            reason = "resumed from its checkpoint"
         work.mkdir(parents=True, exist_ok=True)
         try:
             partial = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=work)) / "output"
             partial.mkdir()
             build(stage, partial)
             _check_inputs_held_still(stage)
-            seconds = time.monotonic() - started
-            output = Output(stage.name, folder.name, folder, _digests(partial), recipe, seconds, self.run_id)
+            made = (time.monotonic() - started, self.run_id, self.study)
+            output = Output(stage.name, folder.name, folder, _digests(partial), recipe, *made)
             _commit(output, partial)
         finally:
             _clear_partial(work)
@@ -120,7 +125,8 @@ class Store:
             return "reproducing"
         if folder.exists():
             return "output damaged"
-        earlier = [output.recipe for output in _latest_first(folder.parent) if "attempt" not in output.recipe]
+        latest = _latest_first(folder.parent)
+        earlier = [old.recipe for old in latest if old.study == self.study and "attempt" not in old.recipe]
         if not earlier:
             return "no output yet"
         nearest = min(earlier, key=lambda old: len(differences(old, recipe)))
@@ -144,7 +150,7 @@ def read_output(folder: Path) -> Output | None:
     return output if key_of(output.name, output.recipe) == output.key else None
 
 
-def _latest_first(stage_folder: Path, most: int = 20) -> Iterator[Output]:
+def _latest_first(stage_folder: Path, most: int = 50) -> Iterator[Output]:
     folders = sorted(stage_folder.glob("*/"), key=os.path.getmtime, reverse=True)
     return filter(None, map(read_output, folders[:most]))
 
@@ -166,7 +172,7 @@ def _check_inputs_held_still(stage: Stage) -> None:
 
 
 def _commit(output: Output, partial: Path) -> None:
-    manifest = {name: getattr(output, name) for name in ("files", "recipe", "seconds", "made_by")}
+    manifest = {name: getattr(output, name) for name in ("files", "recipe", "seconds", "made_by", "study")}
     (partial / MANIFEST).write_text(json.dumps(manifest, indent=1))
     output.folder.parent.mkdir(exist_ok=True)
     if output.folder.exists():

@@ -25,6 +25,10 @@ class Workdir:
         return self.root / "data" / "prefect"
 
     @property
+    def prefect_db(self) -> Path:
+        return self.prefect / "prefect.db"
+
+    @property
     def live(self) -> Path:
         """One folder for each run in progress."""
         return self.stages / ".live"

@@ -39,6 +39,7 @@ class Workers:
 
     def build(self, stage: Stage, folder: Path) -> None:
         with self._lock:
+            self._refuse_if_stopping()
             self._idle += [self._start(module) for module in self._expected[len(self._all) :]]
         if stage.inline:
             stage.build(folder)
@@ -57,9 +58,12 @@ class Workers:
             for worker in self._all:
                 stop_child(worker.process)
 
-    def _start(self, *modules: str) -> "_Worker":
+    def _refuse_if_stopping(self) -> None:
         if self.stopping.is_set():
             raise Stopped
+
+    def _start(self, *modules: str) -> "_Worker":
+        self._refuse_if_stopping()
         self._all.append(_Worker(modules))
         return self._all[-1]
 
@@ -68,8 +72,7 @@ class Workers:
             worker.connection.send((stage, folder))
             return worker.connection.recv()
         except (EOFError, ConnectionError):
-            if self.stopping.is_set():
-                raise Stopped from None
+            self._refuse_if_stopping()
             raise ProBotError(
                 f"The process that was building {stage.name} died (code {worker.process.wait()}). If memory "
                 "ran out, set compute.workers=1 or use a smaller model. Finished stages are kept."
