@@ -88,6 +88,15 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Scaling = Literal["auto", "standard", "robust-log"]
 
+_MEAN_LOSSES = ("mse", "mae", "mape", "huber")
+_LOSSES = {
+    "point": _MEAN_LOSSES,
+    "mixture": ("nll", *_MEAN_LOSSES),
+    "autoregressive": ("nll",),
+    "flow": ("nll",),
+    "quantile": ("pinball",),
+}
+
 _PLAIN_NETWORK = {
     "head": "mixture",
     "components": 5,
@@ -136,7 +145,7 @@ class ModelSettings(Settings):
     preset: Literal["probot", "ocean-colour"] | None = None
     scaling: Scaling = "auto"
 
-    head: Literal["mixture"] | None = None
+    head: Literal["mixture", "autoregressive", "flow", "quantile", "point"] | None = None
     components: Annotated[Count, Field(le=MAX_COMPONENTS)] | None = None
     covariance: Literal["diagonal", "full", "low-rank"] | None = None
     rank: Annotated[Count, Field(le=MAX_COMPONENTS)] | None = None
@@ -150,7 +159,7 @@ class ModelSettings(Settings):
     bagging: Annotated[float, Field(gt=0, le=1)] = 1.0
     mean_first: bool | None = None
 
-    loss: Literal["nll", "mse", "mae", "mape", "huber"] = "nll"
+    loss: Literal["nll", "mse", "mae", "mape", "huber", "pinball"] | None = None
     blend: Annotated[float, Field(ge=0, le=1)] = 0.0
     huber_delta: Positive = 1.0
     l2: NonNegative = 0.0
@@ -179,3 +188,23 @@ class ModelSettings(Settings):
             return values
         given = {key: value for key, value in values.items() if value is not None}
         return PRESETS.get(str(given.get("preset")), {}) | given
+
+    @model_validator(mode="after")
+    def _check_head_suits_loss(self) -> Self:
+        suitable = _LOSSES[self.head] if self.head else None
+        if suitable and self.loss and self.loss not in suitable:
+            raise ValueError(
+                f"head {self.head!r} cannot train on loss {self.loss!r}. Use {' or '.join(suitable)}."
+            )
+        if self.blend and self.head in ("autoregressive", "flow"):
+            raise ValueError(f"head {self.head!r} has no exact mean to blend the MSE of. Use head 'mixture'.")
+        return self
+
+    @property
+    def fits_mean_only(self) -> bool:
+        return self.loss in _MEAN_LOSSES or self.blend == 1
+
+    def with_head_and_loss(self) -> Self:
+        """Fill in whichever of the two is not chosen, to suit the other."""
+        head = self.head or next(name for name, losses in _LOSSES.items() if (self.loss or "nll") in losses)
+        return self.model_copy(update={"head": head, "loss": self.loss or _LOSSES[head][0]})

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from probot_lib.columns.scalers import Scalers
 from probot_lib.errors import ProBotError
-from probot_lib.models.heads import MixtureNetwork, PointNetwork
+from probot_lib.models.heads import build_head
 from probot_lib.models.model import Model
 from probot_lib.models.target_map import TargetMap
 from probot_lib.predictive.pit_map import PitMap
@@ -74,15 +74,15 @@ def _describe(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
 def _build(description: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
     scalers, settings = Scalers(**description["scalers"]), ModelSettings(**description["settings"])
     shape = scalers.width, sum(target.scale > 0 for target in scalers.targets)
-    network = MixtureNetwork(*shape, settings, [torch.Generator()] * (settings.members or 1))
+    network = build_head(*shape, settings, [torch.Generator()] * (settings.members or 1))
     mean_network = None
     if mean_settings := description["mean_settings"]:
-        mean_network = PointNetwork(*shape, ModelSettings(**mean_settings), [torch.Generator()])
+        mean_network = build_head(*shape, ModelSettings(**mean_settings), [torch.Generator()])
     target_map = TargetMap(scalers.targets, mean_network, description["residual_sd"])
     model = Model(
         scalers, settings, network, target_map, pd.DataFrame(description["history"]), description["notes"]
     )
-    _networks(model).load_state_dict(tensors)
+    _networks(model).requires_grad_(False).load_state_dict(tensors)
     repairs = [
         PitMap(*(torch.tensor(v, dtype=torch.float64) for v in pair)) for pair in description["repairs"]
     ]

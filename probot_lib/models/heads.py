@@ -1,94 +1,24 @@
-"""Heads: each reads a network's outputs as a distribution over standardised targets."""
+"""The heads, by the name that the `head` setting gives them."""
 
-import math
 from collections.abc import Sequence
 
-import torch
-from torch import Generator, Tensor, nn
+from torch import Generator
 
-from probot_lib.models.network import Network
-from probot_lib.predictive.covariance import Covariance, Diagonal, Full, LowRank
-from probot_lib.predictive.mixture import Mixture
+from probot_lib.models.autoregressive import AutoregressiveMixture, Flow
+from probot_lib.models.head import Head
+from probot_lib.models.mixture_head import MixtureNetwork, PointNetwork
+from probot_lib.models.quantile_head import QuantileNetwork
 from probot_lib.settings import ModelSettings
 
-_LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
+_HEADS: dict[str | None, type[Head]] = {
+    "mixture": MixtureNetwork,
+    "autoregressive": AutoregressiveMixture,
+    "flow": Flow,
+    "quantile": QuantileNetwork,
+    "point": PointNetwork,
+}
 
 
-class MixtureNetwork(nn.Module):
-    """A mixture density network for each member."""
-
-    basis: Tensor
-
-    def __init__(
-        self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
-    ) -> None:
-        super().__init__()
-        self.components, self.floor = settings.components or 1, settings.variance_floor
-        self.form, extra = _covariance_form(targets, settings)
-        self.sizes = [1, targets, targets, extra]
-        bias = torch.stack([self._starting_outputs(generator) for generator in generators])
-        self.network = Network(features, bias, settings, generators)
-        self.whitens = bool(settings.mean_first) and self.form is Full
-        self.register_buffer("basis", torch.eye(targets))
-
-    def _starting_outputs(self, generator: Generator) -> Tensor:
-        """Components start apart, or they would stay alike."""
-        bias = torch.randn(self.components, sum(self.sizes), generator=generator)
-        logits, means, log_sd, extra = bias.split(self.sizes, 1)
-        logits.zero_(), means.mul_(0.5 * (self.components > 1)), log_sd.zero_()
-        extra.mul_(0.1 * (self.form is LowRank))
-        return bias.flatten()
-
-    def forward(self, x: Tensor, generator: Generator | None = None) -> Mixture:
-        outputs = self.network(x, generator).unflatten(1, (self.components, -1))
-        logits, means, log_sd, extra = outputs.split(self.sizes, 2)
-        log_sd = log_sd.clamp(*_LOG_SD_RANGE)
-        if self.whitens:
-            means, log_sd, extra = self._unwhiten(means, log_sd, extra)
-        if self.floor:
-            log_sd = ((2 * log_sd).exp() + self.floor).log() / 2
-        covariance = Diagonal(log_sd) if self.form is Diagonal else self.form(log_sd, extra)  # type: ignore[call-arg]
-        return Mixture(logits[:, :, 0].log_softmax(1), means, covariance)
-
-    def _unwhiten(self, means: Tensor, log_sd: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Read the outputs as a mixture over z, and give that of basis·z.
-
-        Errors of a noise-free mean lie close to a subspace. In the targets' own axes, no component
-        could move without leaving it.
-        """
-        later, earlier = torch.tril_indices(*self.basis.shape, -1, device=means.device)
-        diagonal = self.basis.diagonal()[:, None]
-        inverse = self.basis.double().inverse().float()
-        mixing = (later[:, None] == later) * inverse[earlier][:, earlier].T * diagonal[later]
-        start = -(inverse * diagonal)[later, earlier, None]
-        slopes = mixing.expand(*slopes.shape[:2], -1, -1) @ slopes + start
-        return self.basis.expand(*means.shape[:2], -1, -1) @ means, log_sd + diagonal.log(), slopes
-
-
-class PointNetwork(nn.Module):
-    """A network that predicts only the mean. Its Gaussian has one width, set from held-out residuals."""
-
-    log_sd: Tensor
-
-    def __init__(
-        self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
-    ) -> None:
-        super().__init__()
-        self.settings = settings
-        self.network = Network(features, torch.zeros(len(generators), targets), settings, generators)
-        self.register_buffer("log_sd", torch.zeros(targets, 1))
-
-    def forward(self, x: Tensor, generator: Generator | None = None) -> Mixture:
-        means = self.network(x, generator).unsqueeze(1)
-        return Mixture(torch.zeros_like(means[:, :, 0]), means, Diagonal(self.log_sd.expand_as(means)))
-
-
-def _covariance_form(targets: int, settings: ModelSettings) -> tuple[type[Covariance], int]:
-    """The form, and how many outputs a component needs beyond its means and sds."""
-    if settings.covariance == "diagonal" or targets == 1:
-        return Diagonal, 0
-    if settings.covariance == "low-rank":
-        return LowRank, targets * min(targets, settings.rank or math.isqrt(targets))
-    if settings.variance_floor:  # a floor under every direction is own noise beneath full-rank factors
-        return LowRank, targets * targets
-    return Full, targets * (targets - 1) // 2
+def build_head(features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]) -> Head:
+    """Untrained networks, with one generator for each member."""
+    return _HEADS[settings.head](features, targets, settings, generators)

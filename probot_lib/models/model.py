@@ -14,7 +14,7 @@ from torch import Tensor
 from probot_lib.columns.inputs import Flags
 from probot_lib.columns.matching import Table, as_numbers
 from probot_lib.columns.scalers import Scalers
-from probot_lib.models.heads import MixtureNetwork
+from probot_lib.models.head import Head
 from probot_lib.models.target_map import TargetMap
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.pit_map import PitMap
@@ -39,7 +39,7 @@ class Model:
 
     scalers: Scalers
     settings: ModelSettings
-    network: MixtureNetwork
+    network: Head
     target_map: TargetMap
     history: pd.DataFrame
     notes: dict[str, Any] = field(default_factory=dict)
@@ -83,7 +83,7 @@ class Model:
     @torch.no_grad()
     def distribution(self, features: Tensor) -> Distribution:
         """For inputs that `scalers` has encoded."""
-        distribution = self.target_map.restore(features, self.network(features.T).pooled())
+        distribution = self.target_map.restore(features, self.network.predict(features))
         for repair in self.repairs:
             distribution = repair.apply(distribution)
         return distribution

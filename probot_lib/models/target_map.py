@@ -10,10 +10,9 @@ from torch import Tensor
 
 from probot_lib.columns.matching import Array, Table, as_matrix, match
 from probot_lib.columns.targets import Target
-from probot_lib.models.heads import PointNetwork
+from probot_lib.models.head import Head
 from probot_lib.predictive.constants import WithConstants
 from probot_lib.predictive.distribution import Distribution
-from probot_lib.predictive.mixture import Mixture
 from probot_lib.predictive.recording import Recording
 from probot_lib.predictive.warp import Warp
 from probot_lib.predictive.warped import Warped
@@ -32,7 +31,7 @@ class TargetMap:
     """
 
     targets: Sequence[Target]
-    mean_network: PointNetwork | None = None
+    mean_network: Head | None = None
     residual_sd: Sequence[float] = ()
 
     @cached_property
@@ -92,9 +91,9 @@ class TargetMap:
         log_jacobian = (self.scale.log() - log_slopes).masked_fill(values.isnan(), 0).sum(1)
         return ((stretched - self.shift(features)) / self.scale).float(), log_jacobian
 
-    def restore(self, features: Tensor, residuals: Mixture) -> Distribution:
+    def restore(self, features: Tensor, residuals: Distribution) -> Distribution:
         """The distribution of all targets in the user's units."""
-        distribution: Distribution = residuals.affine(self.shift(features), self.scale)
+        distribution = residuals.affine(self.shift(features), self.scale)
         if not all(warp.is_identity for warp in self.warps):
             distribution = Warped(distribution, self.warps)
         if all(self.varies):

@@ -110,6 +110,10 @@ class Distribution(ABC):
         """The distribution of each row's dot product with its direction, if it has a closed form."""
         return None
 
+    def affine(self, shift: Tensor, scale: Tensor) -> "Distribution":
+        """The distribution of shift + scale·y, for a (D,) scale and a (D,) or (N, D) shift. Heads need it."""
+        raise NotImplementedError
+
     def beneath_warps(self, change: Callable[["Distribution"], "Distribution"]) -> "Distribution":
         """Apply `change` on the real line, so that bounds and constants hold whatever it does."""
         return change(self)

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from probot_lib.columns.matching import Table, as_frame, as_matrix, default_names
 from probot_lib.errors import ProBotError
-from probot_lib.predictive.covariance import Diagonal
 from probot_lib.predictive.draws import Draws
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.predictive.prediction import Prediction
@@ -41,8 +40,7 @@ def from_normal(mean: Table, sd: Table, *, names: Sequence[str] | None = None) -
     _check_finite(means, "means")
     if count := np.count_nonzero(~((sds > 0) & (sds < np.inf))):
         raise ProBotError(f"{count:,} sds are not positive and finite. Correct them or leave those rows out.")
-    log_weights = torch.zeros(1, len(means), dtype=torch.float64)
-    mixture = Mixture(log_weights, torch.tensor(means.T)[None], Diagonal(torch.tensor(sds.T).log()[None]))
+    mixture = Mixture.gaussian(torch.tensor(means), torch.tensor(sds))
     return Prediction.of(mixture, _names(list(frame.columns) if names is None else names, means.shape[1]))
 
 

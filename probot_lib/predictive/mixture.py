@@ -33,6 +33,11 @@ class Mixture(Distribution):
     covariance: Covariance
     member_count: int = 1
 
+    @classmethod
+    def gaussian(cls, mean: Tensor, sd: Tensor) -> "Mixture":
+        """Independent normal targets, from (N, D) means and sds."""
+        return cls(mean.new_zeros(1, len(mean)), mean.T[None], Diagonal(sd.T.log()[None]))
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.means.shape[-1], self.means.shape[-2]
@@ -64,7 +69,6 @@ class Mixture(Distribution):
         return [whole.map(lambda values, m=m: values.chunk(count)[m]) for m in range(count)]  # type: ignore[misc]
 
     def affine(self, shift: Tensor, scale: Tensor) -> "Mixture":
-        """The distribution of shift + scale·y, for a (D,) scale and a (D,) or (N, D) shift."""
         means = torch.addcmul(torch.atleast_2d(shift).T, self.means, scale[:, None])
         return replace(self, means=means, covariance=self.covariance.scaled(scale[:, None]))
 

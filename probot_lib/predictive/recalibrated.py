@@ -7,6 +7,7 @@ import torch
 from torch import Generator, Tensor
 
 from probot_lib.predictive.distribution import Distribution, RowIndex, leading_last
+from probot_lib.predictive.mixture import Mixture
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,15 @@ class Recalibrated(Distribution):
         """Make the quantile at each of L `levels` the base's at `base_levels`, (L, D) or (L, N, D)."""
         moved = torch.stack([base.quantile(level.expand(base.shape)) for level in base_levels])
         return cls(base, _knots(base.quantiles(levels)), _knots(moved))
+
+    @classmethod
+    def through(cls, levels: Tensor, quantiles: Tensor) -> "Recalibrated":
+        """Independent targets with these (L, N, D) quantiles, and a normal's shape between and beyond them."""
+        scores = torch.special.ndtri(levels)[:, None, None].expand_as(quantiles)
+        return cls(Mixture.gaussian(0 * scores[0], 1 + 0 * scores[0]), _knots(scores), _knots(quantiles))
+
+    def affine(self, shift: Tensor, scale: Tensor) -> "Recalibrated":
+        return Recalibrated(self.base, self.old, shift[..., None] + scale[:, None] * self.new)
 
     @property
     def shape(self) -> tuple[int, int]:

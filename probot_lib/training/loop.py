@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from probot_lib.errors import ProBotError
 from probot_lib.losses.objective import Loss
+from probot_lib.models.head import Head
 from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.examples import Examples
 from probot_lib.training.optimiser import Optimiser
@@ -36,7 +37,7 @@ class Loop:
     """Trains all members of one network. Randomness comes from the seed and the epoch, so it can resume."""
 
     def __init__(
-        self, network: nn.Module, loss: Loss, plan: Plan, training: Examples, validation: Examples, seed: int
+        self, network: Head, loss: Loss, plan: Plan, training: Examples, validation: Examples, seed: int
     ) -> None:
         self.network, self.loss, self.plan, self.seed = network, loss, plan, seed
         self.training, self.validation, self.settings = training, validation, plan.settings
@@ -50,15 +51,15 @@ class Loop:
             for member in range(len(self.weights[0]))
         ]
 
-    def run(self, checkpoint: Checkpoint, report: Callable[[HistoryRow], None]) -> nn.Module:
+    def run(self, checkpoint: Checkpoint, report: Callable[[HistoryRow], None]) -> Head:
         """Return the network with the weights to keep."""
-        if state := checkpoint.phases.get(self.plan.phase):
+        if state := checkpoint.phases.get(self.plan.name):
             self._restore(state)
         for row in self.progress.history:
             report(row)
         while not self.progress.finished:
             rows = self._finish_epoch(self._train_epoch())
-            checkpoint.offer(self.plan.phase, self._state, final=self.progress.finished)
+            checkpoint.offer(self.plan.name, self._state, final=self.progress.finished)
             for row in rows:
                 report(row)
         if not self.progress.best_epoch:
@@ -137,7 +138,7 @@ class Loop:
             return True
         if settings.early_stop == "window":
             return window_has_stalled(progress.losses, settings.stop_window, settings.stop_delta)
-        patience = settings.patience or self.plan.patience
+        patience = settings.patience or max(self.plan.patience, progress.best_epoch)
         return settings.early_stop == "validation" and progress.epoch - progress.best_epoch >= patience
 
     def _networks(self) -> nn.Module:

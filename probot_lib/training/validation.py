@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from probot_lib.losses.objective import Loss, residual
+from probot_lib.predictive.mixture import Mixture
 from probot_lib.training.examples import Examples
 from probot_lib.training.plan import Plan
 
 _CHUNK_ROWS = 1024
+_MOST_SURPRISE = 20  # nats above the median row
 
 
 @torch.no_grad()
@@ -19,6 +21,8 @@ def validate(network: nn.Module, loss: Loss, rows: Examples, plan: Plan) -> tupl
     parts = [_measure(network, loss, x, y) for x, y in chunks]
     losses, errors, sigmas, weights = (torch.cat(values, -1) for values in zip(*parts, strict=True))
     pooled = math.log(len(losses)) - (-losses).logsumexp(0) if plan.is_likelihood else losses.mean(0)
+    if plan.is_likelihood:  # one freak row must not decide the best epoch
+        pooled = pooled.minimum(pooled.median() + _MOST_SURPRISE + rows.y.shape[1])
     scale = plan.scale.to(errors.device)[:, None]
     observed = rows.average((~rows.y.isnan()).sum(1).double())
     usage = rows.average(weights)
@@ -33,4 +37,6 @@ def validate(network: nn.Module, loss: Loss, rows: Examples, plan: Plan) -> tupl
 
 def _measure(network: nn.Module, loss: Loss, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
     pred = network(x.T)
-    return loss(pred, y), residual(pred, y).mT, pred.moments[1].sqrt().mT, pred.log_weights.exp()
+    losses = loss(pred, y)
+    weights = pred.log_weights.exp() if isinstance(pred, Mixture) else torch.ones_like(losses[:, None])
+    return losses, residual(pred, y).mT, pred.moments[1].sqrt().mT, weights

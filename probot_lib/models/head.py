@@ -1,0 +1,54 @@
+"""What every head has in common."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from torch import Generator, Tensor, nn
+
+from probot_lib.predictive.distribution import Distribution
+from probot_lib.predictive.mixture import Mixture
+from probot_lib.settings import ModelSettings
+
+
+class Forecast(Protocol):
+    """The members' distributions while they train, in single precision. Results have a leading member axis."""
+
+    @property
+    def mean(self) -> Tensor: ...
+
+    @property
+    def moments(self) -> tuple[Tensor, Tensor]: ...
+
+    def log_prob(self, y: Tensor) -> Tensor: ...
+
+    def pooled(self) -> Distribution: ...
+
+
+class Head(nn.Module):
+    """Networks, one set for each member, whose outputs are read as a distribution of standardised targets.
+
+    `forward` maps (F, N) or (M, F, N) features to a `Forecast`; dropout acts if it is given a generator.
+    """
+
+    point_sd: Tensor
+
+    def __init__(
+        self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        self.register_buffer("point_sd", torch.ones(targets))
+
+    def predict(self, features: Tensor) -> Distribution:
+        """For (N, F) features. A loss on the mean trains no width, so its Gaussian takes `point_sd`."""
+        forecast = self(features.T)
+        if not self.settings.fits_mean_only:
+            return forecast.pooled()
+        mean = forecast.mean.mean(0).double()
+        return Mixture.gaussian(mean, self.point_sd.double().expand_as(mean))
+
+    def hidden(self, features: Tensor) -> Tensor:
+        """The first member's last hidden layer, (N, H)."""
+        network = self.get_submodule("network")
+        return network.hidden(features.T.expand(len(network.last), -1, -1))[0].T  # type: ignore

@@ -1,0 +1,76 @@
+"""Defaults that follow from the size of a problem, and the candidates that validation decides between."""
+
+from typing import Any
+
+from torch import Tensor
+
+from probot_lib.settings import ModelSettings
+from probot_lib.training.plan import Plan
+
+_MOST_TARGETS_FULL = 20
+_NOISE_FREE_JITTER, _JITTER = 0.07, 1e-3
+
+
+def fill(settings: ModelSettings, **defaults: Any) -> ModelSettings:
+    """Use the defaults where the user chose nothing."""
+    return settings.model_copy(update={k: v for k, v in defaults.items() if getattr(settings, k) is None})
+
+
+def mean_plan(settings: ModelSettings, rows: int, scale: Tensor) -> Plan:
+    """For the network that fits the mean of nearly noise-free targets."""
+    filled = fill(
+        settings, hidden=[64] * 3, batch_size=_clip(rows // 8, 32, 256), steps=2000, learning_rate=0.01
+    )
+    plain = {
+        "head": "point",
+        "loss": "mse",
+        "members": 1,
+        "balance": 0.0,
+        "weight_decay": 0.0,
+        "dropout": 0.0,
+        "early_stop": "never",
+    }
+    return Plan("mean", filled.model_copy(update=plain), rows, scale)
+
+
+def density_plans(settings: ModelSettings, rows: int, scale: Tensor, *, noise_free: bool) -> list[Plan]:
+    """The candidates, the most flexible first. They differ only in what the user left open."""
+    targets = len(scale)
+    if noise_free:
+        # A larger network would learn the size of each error but not its sign, which no repair can undo.
+        settings = fill(
+            settings,
+            hidden=[16, 16],
+            components=5,
+            members=1,
+            batch_size=min(rows, 512),
+            steps=400,
+            weight_decay=0.0,
+        )
+    settings = fill(
+        settings,
+        hidden=[64] * 4,
+        members=1 if rows > 30_000 else 3,
+        batch_size=_clip(rows // 8, 32, 512 if rows > 30_000 else 256),
+        steps=2000,
+        learning_rate=0.01,
+        weight_decay=0.03,
+        balance=0.5 * (settings.head == "mixture" and settings.loss == "nll"),
+    )
+    widest = "full" if targets <= _MOST_TARGETS_FULL else "low-rank"
+    many = _clip(400 // (1 + targets * (targets + 3) // 2), 3, 16 if targets > 1 else 5)
+    forms = [(many, widest)]
+    if settings.head == "mixture" and settings.loss == "nll" and not noise_free and targets > 1:
+        forms += [(1, widest), (1, "diagonal"), (5, "diagonal")]
+    candidates = [fill(settings, components=components, covariance=form) for components, form in forms]
+    jitter = (_NOISE_FREE_JITTER if noise_free else _JITTER) * (targets > 1)
+    seen = max(1, round(rows * settings.bagging))
+    return [
+        Plan("density", candidate, seen, scale, jitter * (candidate.covariance != "diagonal"))
+        for place, candidate in enumerate(candidates)
+        if candidate not in candidates[:place]
+    ]
+
+
+def _clip(value: int, low: int, high: int) -> int:
+    return max(low, min(value, high))

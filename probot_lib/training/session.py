@@ -1,0 +1,66 @@
+"""What the phases of one training share: rows, seed, device, checkpoint and history."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from probot_lib.losses.objective import Loss
+from probot_lib.models.head import Head
+from probot_lib.models.heads import build_head
+from probot_lib.models.mixture_head import MixtureNetwork
+from probot_lib.models.target_map import TargetMap
+from probot_lib.predictive.prediction import torch_generator
+from probot_lib.training.checkpoint import Checkpoint
+from probot_lib.training.examples import Encoded, Examples
+from probot_lib.training.loop import HistoryRow, Loop
+from probot_lib.training.plan import Plan
+
+
+class Trained(NamedTuple):
+    head: Head
+    best_loss: float
+    best_epoch: int
+
+    def errors(self, rows: Examples) -> Tensor:
+        """Of the members' mean, (N, D)."""
+        means = [self.head(part.T).mean.mean(0) for part in rows.x.cpu().split(2048)]
+        return (torch.cat(means) - rows.y.cpu()).abs()
+
+
+@dataclass
+class Session:
+    training: Encoded
+    validation: Encoded
+    seed: int
+    device: torch.device
+    checkpoint: Checkpoint
+    on_epoch: Callable[[HistoryRow], None] | None
+    history: list[HistoryRow] = field(default_factory=list)
+
+    def examples(self, target_map: TargetMap) -> tuple[Examples, Examples]:
+        """For training and for validation."""
+        return (
+            self.training.examples(target_map, self.seed, self.device),
+            self.validation.examples(target_map, self.seed + 1, self.device),
+        )
+
+    def run(self, plan: Plan, loss: Loss, training: Examples, validation: Examples) -> Trained:
+        """Train fresh networks; member k starts from seed + k - 1. A trial leaves no history."""
+        generators = [torch_generator(self.seed + member) for member in range(plan.settings.members or 1)]
+        head = build_head(training.x.shape[1], training.y.shape[1], plan.settings, generators).to(self.device)
+        if isinstance(head, MixtureNetwork) and head.whitens:
+            head.whiten_for(training.y, plan.jitter)
+        before = self.history[-1]["epoch"] if self.history else 0
+
+        def report(row: HistoryRow) -> None:
+            if not plan.trial:
+                self.history.append(row | {"epoch": before + row["epoch"]})
+                if self.on_epoch:
+                    self.on_epoch(self.history[-1] | {"epochs": before + plan.epochs})
+
+        loop = Loop(head, loss, plan, training, validation, self.seed)
+        head = loop.run(self.checkpoint, report).cpu().requires_grad_(False)
+        return Trained(head, loop.progress.best_loss, before + loop.progress.best_epoch)
