@@ -20,7 +20,7 @@ import pandas as pd
 import yaml
 
 from probot_lib.models.model import Model, load
-from probot_lib.pipeline.source import PACKAGE, Module, own_modules
+from probot_lib.pipeline.source import PACKAGE, Module, digest, own_modules
 from probot_lib.predictive.prediction import SUMMARY
 
 _DATA = "model.probot"
@@ -105,12 +105,15 @@ def _write_wheel(folder: Path, modules: Iterable[Module]) -> str:
     Requiring ProBot by name would have pip fetch whatever has that name on the index.
     """
     release = version("probot")
-    info, wheel = f"probot-{release}.dist-info", f"wheels/probot-{release}-py3-none-any.whl"
+    info = f"probot-{release}.dist-info"
     files = {f"probot_lib/{m.path.relative_to(PACKAGE).as_posix()}": m.path.read_bytes() for m in modules}
     files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: probot\nVersion: {release}\n".encode()
     files[f"{info}/WHEEL"] = b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     record = [_record(name, content) for name, content in files.items()]
     files[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,\n"]).encode()
+    # MLflow reuses an environment while the requirements read the same, so the name must follow the code.
+    build = "0" + digest(files[f"{info}/RECORD"])[:12]
+    wheel = f"wheels/probot-{release}-{build}-py3-none-any.whl"
     (folder / wheel).parent.mkdir(exist_ok=True)
     with ZipFile(folder / wheel, "w") as archive:
         for name, content in files.items():

@@ -3,12 +3,14 @@
 import ast
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
+
+_first_digests: dict[Path, str] = {}
 
 
 def digest(content: bytes) -> str:
@@ -74,17 +76,38 @@ def _imports(node: ast.AST, package: str) -> Iterator[str]:
             yield from _imports(child, package)
 
 
-@cache  # a process goes on running the code that it loaded, whatever happens to the file
 def _own_module(name: str) -> Module | None:
-    top, _, rest = name.partition(".")
-    path = find_module(rest or "__init__", [PACKAGE]) if top == "probot_lib" else None
-    if path is None:
+    """After an edit, this process may run the old code and its workers the new, so both versions count."""
+    if not (files := _own_files(name)):
         return None
-    module, source = read_module(name, path), path.read_text(encoding="utf-8")
-    templates = [file.read_bytes() for file in _resources(path.parent) if file.name in source]
-    return Module(path, digest(b"".join([module.digest.encode(), *templates])), module.imports)
+    module = _read_own(name, files, tuple(map(_stamp, files)))
+    first = _first_digests.setdefault(files[0], module.digest)
+    return module if first == module.digest else replace(module, digest=_joined([first, module.digest]))
 
 
 @cache
-def _resources(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("*.*") if file.is_file() and file.suffix != ".py")
+def _own_files(name: str) -> tuple[Path, ...]:
+    """Return the module's file, and the page templates beside it that it names."""
+    top, _, rest = name.partition(".")
+    path = find_module(rest or "__init__", [PACKAGE]) if top == "probot_lib" else None
+    if path is None:
+        return ()
+    source = path.read_text(encoding="utf-8")
+    return path, *sorted(file for file in path.parent.glob("*.html") if file.name in source)
+
+
+@cache
+def _read_own(name: str, files: tuple[Path, ...], stamps: tuple) -> Module:
+    module = read_module(name, files[0])
+    return replace(
+        module, digest=_joined([module.digest, *(digest(file.read_bytes()) for file in files[1:])])
+    )
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_ctime_ns, status.st_size
+
+
+def _joined(digests: list[str]) -> str:
+    return digest("".join(digests).encode())

@@ -43,7 +43,7 @@ def _as_numbers(result: Any) -> np.ndarray:
     if np.iscomplexobj(result):
         raise ValueError("The outputs are complex. Return the real and imaginary parts as separate columns.")
     if np.ma.isMaskedArray(result):
-        return result.astype(float).filled(np.nan)
+        return np.ma.filled(result.astype(float), np.nan)
     return np.asarray(result, dtype=float)
 
 

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Pipe, wait
@@ -36,7 +36,9 @@ class WorkerSettings:
     imported: Callable[[Mapping[str, str]], None]
 
 
-def run_orders(orders: Iterator[Order], settings: WorkerSettings, count: int) -> Iterator[Outcome | None]:
+def run_orders(
+    orders: Iterator[Order], settings: WorkerSettings, count: int
+) -> Generator[Outcome | None, None, None]:
     """Yield the outcome of each order as it arrives, and None now and then while none does."""
     workers: list[_Worker] = []
     try:

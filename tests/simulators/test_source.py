@@ -11,18 +11,18 @@ from probot_lib.pipeline.source import module_digests
 
 @pytest.fixture
 def package(tmp_path, monkeypatch):
-    """A stand-in for ProBot's own folder. Calling it writes files and returns fresh digests."""
+    """A stand-in for ProBot's own folder. Calling it writes files and returns the digests."""
 
     def digests(files):
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(text)
-        source._own_module.cache_clear()
         return module_digests("probot_lib.stage")
 
     monkeypatch.setattr(source, "PACKAGE", tmp_path)
+    source._own_files.cache_clear()
     yield digests
-    source._own_module.cache_clear()
+    source._own_files.cache_clear()
 
 
 def test_own_digests_follow_imports_of_every_form(package):
@@ -43,7 +43,14 @@ def test_own_digests_follow_imports_of_every_form(package):
 def test_a_template_counts_for_the_module_that_names_it(package):
     before = package({"stage.py": "PAGE = 'page.html'", "page.html": "1", "other.html": "1"})
     assert package({"other.html": "2"}) == before
-    assert package({"page.html": "2"}) != before
+    assert package({"page.html": "22"}) != before
+
+
+def test_a_process_that_outlives_an_edit_shares_keys_with_neither_version(package):
+    old = package({"stage.py": "VERSION = 1"})
+    mixed = package({"stage.py": "VERSION = 22"})
+    source._first_digests.clear()  # as in a new process
+    assert old != mixed != package({}) != old
 
 
 @pytest.mark.parametrize(
