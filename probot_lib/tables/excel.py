@@ -6,16 +6,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from probot_lib.errors import ProBotError
 from probot_lib.tables.layout import SAMPLE_RECORDS, Record, find_header
 from probot_lib.tables.sources import Block, TextSource, batch_rows
 
 
 class Excel(TextSource):
-    """The first visible sheet of a workbook that has anything on it."""
+    """The one visible sheet of a workbook that holds a table."""
 
     def __init__(self, path: Path) -> None:
         with _visible_sheets(path, values=True) as values, _visible_sheets(path, values=False) as formulas:
-            records: list[Record] = next(filter(None, map(_records, values, formulas)), [])
+            sheets = {pair[0].title: _records(*pair) for pair in zip(values, formulas, strict=True)}
+        records = _only_table(sheets)
         self.header = find_header(records[:SAMPLE_RECORDS])
         self._body = [record for record in records if record.line > self.header.line]
         self.rows = len(self._body)
@@ -37,6 +39,18 @@ def _visible_sheets(path: Path, *, values: bool) -> Iterator[list[Any]]:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some writers record a wrong size, which would cut the table short
         yield [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+
+
+def _only_table(sheets: dict[str, list[Record]]) -> list[Record]:
+    """Pass over sheets of notes, which have hardly a row with a number."""
+    tables = [
+        name for name, rows in sheets.items() if sum(bool(r.numbers) for r in rows[:SAMPLE_RECORDS]) > 2
+    ]
+    if len(tables) > 1:
+        raise ProBotError(
+            f"Several sheets hold a table: {', '.join(map(repr, tables))}. Hide or delete all but one."
+        )
+    return sheets[tables[0]] if tables else max(sheets.values(), key=len, default=[])
 
 
 def _text(cell: Any, formula: Any) -> str:

@@ -86,6 +86,18 @@ def test_sheet_with_title_margins_and_a_typed_note(tmp_path):
             read_table(tmp_path / "a.xlsx")
 
 
+def test_notes_are_passed_over_but_a_second_table_is_refused(tmp_path):
+    def workbook(**sheets):
+        with pd.ExcelWriter(tmp_path / "a.xlsx") as writer:
+            for name, table in sheets.items():
+                table.to_excel(writer, sheet_name=name, index=False)
+        return tmp_path / "a.xlsx"
+
+    assert_frame_equal(read_table(workbook(notes=pd.DataFrame({"Read me": ["Text"] * 9}), data=TABLE)), TABLE)
+    with pytest.raises(ProBotError, match="Several sheets hold a table: 'spring', 'autumn'"):
+        read_table(workbook(spring=TABLE, autumn=TABLE))
+
+
 def test_a_missing_extra_is_named(saved, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ProBotError, match="`excel` extra"):
