@@ -30,6 +30,8 @@ def split_rows(n_rows: int, *, seed: int, groups: ArrayLike | None = None, test:
         groups: A label for each row. A row with no label is a group of its own.
         test: The share of rows that is kept for testing.
     """
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ProBotError(f"The seed must be a whole number from 0 up, but got {seed!r}.")
     labels = np.arange(n_rows) if groups is None else _group_numbers(groups, n_rows)
     sizes = np.bincount(labels)
     order = np.random.default_rng([seed, _STREAM]).permutation(len(sizes))

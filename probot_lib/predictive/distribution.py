@@ -15,7 +15,9 @@ from probot_lib.predictive.warp import Warp
 
 RowIndex = slice | Tensor
 
-_PANEL_EDGES = torch.special.ndtr(torch.tensor([-5, -3, -2, -1, -0.4, 0.4, 1, 2, 3, 5], dtype=torch.float64))
+_PANEL_EDGES = torch.special.ndtr(
+    torch.tensor([-5, -3, -2, -1.2, -0.6, 0, 0.6, 1.2, 2, 3, 5], dtype=torch.float64)
+)
 NORMAL_NODES = torch.linspace(-6, 6, 41, dtype=torch.float64)[:, None, None]
 NORMAL_WEIGHTS = (-NORMAL_NODES.square() / 2).softmax(0)
 

@@ -80,7 +80,7 @@ class Prediction:
     def __getitem__(self, rows: Any) -> "Prediction":
         """The rows of a slice, a mask, indices or one index."""
         if not (isinstance(rows, slice) and rows.step is None):
-            rows = np.atleast_1d(np.arange(len(self))[rows])
+            rows = np.atleast_1d(np.arange(len(self))[rows]).copy()
         source = self.source[rows if isinstance(rows, slice) else torch.tensor(rows)]
         return replace(self, source=source, **{name: getattr(self, name)[rows] for name in self._per_row})
 

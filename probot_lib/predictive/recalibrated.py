@@ -29,7 +29,7 @@ class Recalibrated(Distribution):
 
     @classmethod
     def through(cls, levels: Tensor, quantiles: Tensor) -> "Recalibrated":
-        """Independent targets with these (L, N, D) quantiles, and a normal's shape between and beyond them."""
+        """Independent targets with these (L, N, D) quantiles, shaped like a normal in between."""
         scores = torch.special.ndtri(levels)[:, None, None].expand_as(quantiles)
         return cls(Mixture.gaussian(0 * scores[0], 1 + 0 * scores[0]), _knots(scores), _knots(quantiles))
 

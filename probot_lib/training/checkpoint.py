@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 _SECONDS_APART = 2.0
+_TIMES_ITS_COST = 50  # saves of a large model are further apart
 
 
 class Checkpoint:
@@ -36,4 +37,4 @@ class Checkpoint:
             torch.save(self.phases, content)  # through memory, so that a full disk is a plain OSError
             draft.write_bytes(content.getbuffer())
             draft.replace(self.path)
-            self.due = time.monotonic() + max(_SECONDS_APART, 50 * (time.monotonic() - started))
+            self.due = time.monotonic() + max(_SECONDS_APART, _TIMES_ITS_COST * (time.monotonic() - started))

@@ -1,5 +1,6 @@
 """Defaults that follow from the size of a problem, and the candidates that validation decides between."""
 
+import math
 from typing import Any
 
 from torch import Tensor
@@ -7,6 +8,7 @@ from torch import Tensor
 from probot_lib.settings import ModelSettings
 from probot_lib.training.plan import Plan
 
+_FEW_ROWS, _MANY_ROWS = 3000, 30_000
 _MOST_TARGETS_FULL = 20
 _NOISE_FREE_JITTER, _JITTER = 0.07, 1e-3
 
@@ -47,14 +49,15 @@ def density_plans(settings: ModelSettings, rows: int, scale: Tensor, *, noise_fr
             steps=400,
             weight_decay=0.0,
         )
+    settings = fill(settings, batch_size=_clip(rows // 6, 16, 512 if rows > _MANY_ROWS else 256))
+    batches = math.ceil(rows / (settings.batch_size or rows))
     settings = fill(
         settings,
         hidden=[64] * 4,
-        members=1 if rows > 30_000 else 3,
-        batch_size=_clip(rows // 8, 32, 512 if rows > 30_000 else 256),
-        steps=2000,
+        members=5 if rows < _FEW_ROWS else 3 if rows < _MANY_ROWS else 2,
+        steps=min(100 * batches, 3000 + rows // 25),
         learning_rate=0.01,
-        weight_decay=0.03,
+        weight_decay=2 / max(batches, 6),  # at that rate, a weight fades over some 50 epochs
         balance=0.5 * (settings.head == "mixture" and settings.loss == "nll"),
     )
     widest = "full" if targets <= _MOST_TARGETS_FULL else "low-rank"
