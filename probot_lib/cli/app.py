@@ -39,15 +39,16 @@ def main() -> None:
     gc.set_threshold(
         200_000, 20, 20
     )  # the default spends a fifth of the start on searching imports for garbage
-    code = _run()
+    code = exit_code(sys.argv[1:])
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(code)  # all is closed by now, and taking the libraries apart would cost a second
 
 
-def _run() -> int:
+def exit_code(arguments: list[str]) -> int:
+    """Run a command, and tell the user what went wrong, if anything."""
     try:
-        return app()
+        return app(arguments)
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:

@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -58,10 +60,17 @@ def wait_for(condition, seconds=180):
 class Command:
     """A process, and every process that it is seen to start."""
 
-    def __init__(self, arguments, **options):
+    def __init__(self, arguments, largest_file=None, **options):
+        def prepare():
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # a test run in the background ignores Ctrl-C
+            if largest_file:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+
         self._out, self._err = TemporaryFile("ab+"), TemporaryFile("ab+")  # noqa: SIM115
         streams = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err} | options
-        self.process = psutil.Popen(list(map(str, arguments)), start_new_session=True, **streams)
+        self.process = psutil.Popen(
+            list(map(str, arguments)), start_new_session=True, preexec_fn=prepare, **streams
+        )
         self.children = set()
 
     @property

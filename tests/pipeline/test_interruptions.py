@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import time
@@ -95,11 +94,9 @@ def test_ctrl_c_ends_a_run_that_waits_for_another(served_lab):
 
 
 def test_a_disk_that_fills_up_leaves_no_half_written_stage(served_lab, first_runs):
-    def little_room():  # writes past this size fail as on a full disk; the databases are smaller
-        resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, 3_000_000))
-
+    # Writes past this size fail as on a full disk. The databases and the shards are smaller.
     arguments = ["--set", "simulator.n_train=400000", "--set", "simulator.batch_size=50000"]
-    command = served_lab.start("run", "study.toml", *arguments, preexec_fn=little_room).wait(code=1)
+    command = served_lab.start("run", "study.toml", *arguments, largest_file=3_000_000).wait(code=1)
     assert command.err.splitlines()[-1].startswith("Error: The disk is full.")
     assert len(list(served_lab.workdir.stages.glob("simulate/*/"))) == 1
     assert served_lab.unfinished() == []
