@@ -10,7 +10,6 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from operator import attrgetter
 from pathlib import Path
-from textwrap import shorten
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -64,7 +63,7 @@ def describe(error: BaseException, code: SimulatorCode) -> str:
         frames.append((Path(error.filename), error.lineno, error.text))
     own = [(path, number, line) for path, number, line in frames if path.is_file() and code.is_local(path)]
     lines = [f"  {code.name_of(path)}, line {n}: {(line or '').strip()[:200]}" for path, n, line in own[-3:]]
-    return "\n".join([*lines, shorten(f"{type(error).__name__}: {error}", 500)])
+    return "\n".join([*lines, " ".join(f"{type(error).__name__}: {error}".split())[:500]])
 
 
 def _import(code: SimulatorCode) -> ModuleType:

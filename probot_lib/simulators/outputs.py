@@ -44,7 +44,7 @@ def _as_numbers(result: Any) -> np.ndarray:
         raise ValueError("The outputs are complex. Return the real and imaginary parts as separate columns.")
     if np.ma.isMaskedArray(result):
         return np.ma.filled(result.astype(float), np.nan)
-    return np.asarray(result, dtype=float)
+    return np.asarray(result, dtype=float).copy()  # the simulator may reuse its buffer
 
 
 def _as_block(values: np.ndarray, rows: int | None) -> np.ndarray:

@@ -38,12 +38,20 @@ class Patience:
         self._failed.add(position)
         if outcome.failure == Failure.WRONG_SHAPE and not self._successes:
             raise ProBotError(f"The simulator {explain(outcome)}")
-        limit = self._give_up_after * (self._calls_at_last_success + 1) // (len(self._successes) + 1)
+        limit = self._limit(outcome)
         if all(position - back in self._failed for back in range(limit)):
             raise ProBotError(
                 f"The simulator failed {limit} calls in a row. The last one {explain(outcome)}\n"
                 + _remedy(outcome)
             )
+
+    def _limit(self, failed: Outcome) -> int:
+        if self._successes:
+            return self._give_up_after * (self._calls_at_last_success + 1) // (len(self._successes) + 1)
+        # Timeouts are slow to come, and a few in a row already say that the limit is too tight.
+        return (
+            max(1, self._give_up_after // 5) if failed.failure == Failure.TIMED_OUT else self._give_up_after
+        )
 
     def _count(self, outcome: Outcome) -> None:
         self._calls += 1
@@ -83,6 +91,8 @@ def explain(outcome: Outcome) -> str:
 
 
 def _remedy(outcome: Outcome) -> str:
+    if outcome.failure == Failure.TIMED_OUT:
+        return "Raise timeout under [simulator], or give_up_after if most of the prior is meant to fail."
     if outcome.call.rows > 1 and outcome.failure != Failure.NOT_FINITE:
         return (
             f"Each call gets {outcome.call.rows} rows and fails as a whole. Set vectorized = false for "

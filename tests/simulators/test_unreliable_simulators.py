@@ -103,7 +103,7 @@ def test_most_calls_may_fail_even_if_failures_answer_first(bench):
         ("return theta * np.nan", {"vectorized": False}, r"NaN or infinity, given theta = \[0\."),
         ("pass", {"n_train": 10}, "No call of the simulator worked"),
         ("os._exit(7)", {"give_up_after": 2}, "exited with status 7"),
-        ("time.sleep(1000)", {"give_up_after": 2, "timeout": 0.1}, "timeout of 0.1 s"),
+        ("time.sleep(1000)", {"give_up_after": 10, "timeout": 0.1}, "(?s)2 calls.*timeout of 0.1 s"),
         ("return theta.T", {}, r"shape is \(2, 100\).*Transpose"),
         ("return np.outer(np.arange(100), theta[:, 0])", {}, "Transpose"),
         ("return np.ones(rng.integers(1, 50))", {"vectorized": False}, "differ from call to call"),
