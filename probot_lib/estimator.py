@@ -16,6 +16,8 @@ from probot_lib.errors import ProBotError
 from probot_lib.fitting import fit
 from probot_lib.predictive.prediction import Prediction
 
+_VECTOR_ROWS = 64
+
 
 class ProBotRegressor(RegressorMixin, BaseEstimator):
     """A calibrated mixture density network for pipelines, cross-validation and searches.
@@ -101,7 +103,11 @@ class ProBotRegressor(RegressorMixin, BaseEstimator):
     def predict_distribution(self, X: Table) -> Prediction:
         """Return the full prediction: quantiles, densities, draws, and the input of every diagnostic."""
         check_is_fitted(self, "model_")
-        return self.model_.predict(self._inputs(X, reset=False))
+        inputs = self._inputs(X, reset=False)
+        # Rows past the last whole vector of the processor round differently in single precision, and
+        # scikit-learn expects a row's answer not to depend on its company. So fill the vector up.
+        rows = np.resize(np.arange(len(inputs)), len(inputs) + -len(inputs) % _VECTOR_ROWS)
+        return self.model_.predict(inputs.take(rows, axis=0))[: len(inputs)]
 
     def _inputs(self, X: Table, *, reset: bool) -> Table:
         """Keep a DataFrame's names and text; anything else becomes an array of numbers."""

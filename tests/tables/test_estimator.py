@@ -30,8 +30,8 @@ def test_it_is_the_library_under_another_name(catalogue):
     options = {"epochs": 20, "hidden": [16], "members": 1, "components": 1, "learning_rate": 0.05}
     expected = pb.fit(x, y, seed=3, weights=weights, **options).predict(x)
     mean, sd = estimator.predict(x, return_std=True)
-    np.testing.assert_array_equal([mean, sd], [expected.mean, expected.sd])
-    pd.testing.assert_frame_equal(estimator.predict_distribution(x).summary(), expected.summary())
+    np.testing.assert_allclose([mean, sd], [expected.mean, expected.sd], atol=1e-5)
+    pd.testing.assert_frame_equal(estimator.predict_distribution(x).summary(), expected.summary(), atol=1e-5)
     with pytest.raises(ValueError, match="feature names"):
         estimator.predict(x.rename(columns={"u": "w"}))
 
@@ -41,3 +41,10 @@ def test_names_of_a_series_reach_the_column_settings(catalogue):
     mean, sd = estimator.predict(catalogue[["u"]], return_std=True)
     assert mean.shape == sd.shape == (300,)
     assert estimator.predict_distribution(catalogue[["u"]] * 100).quantile(1 - 1e-12).max() <= 6
+
+
+def test_a_row_gets_the_same_answer_alone_from_a_network_of_the_default_size(catalogue):
+    x = catalogue[["u", "v"]][:70]
+    estimator = pb.ProBotRegressor(epochs=10).fit(x, 100 * catalogue["a"][:70])
+    alone = [estimator.predict(x[row : row + 1])[0] for row in range(70)]
+    np.testing.assert_allclose(alone, estimator.predict(x), rtol=1e-7, atol=1e-7)
