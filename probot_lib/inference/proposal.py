@@ -17,7 +17,7 @@ from probot_lib.predictive.warp import Warp
 from probot_lib.predictive.warped import Warped
 
 _PRIOR_SHARE, _INVERSE_SHARE = 0.03, 0.12
-_GOOD_ENOUGH = 0.4  # effective draws for each draw
+_GOOD_ENOUGH = 0.6  # effective draws for each draw
 _MOST_ROUNDS = 15
 _CHUNK_ROWS = 2048
 

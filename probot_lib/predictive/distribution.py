@@ -99,7 +99,7 @@ class Distribution(ABC):
 
     def crps(self, y: Tensor) -> Tensor:
         """∫ (F(z) - 1[y ≤ z])² dz, by Gauss-Legendre rules between quantiles."""
-        nodes, weights = (torch.tensor(v)[:, None, None] for v in np.polynomial.legendre.leggauss(6))
+        nodes, weights = (torch.tensor(v)[:, None, None] for v in np.polynomial.legendre.leggauss(10))
         edges = torch.cat([self.quantiles(_PANEL_EDGES), y[None]]).sort(0).values
         total = torch.zeros_like(y)
         for start, end in zip(edges[:-1], edges[1:], strict=True):

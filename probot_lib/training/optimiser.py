@@ -46,8 +46,9 @@ class Optimiser:
         first, second = self.betas
         self.mean.lerp_(self.gradient, 1 - first)
         self.square.lerp_(self.gradient.square_(), 1 - second)
-        torch.div(self.mean, self.square.sqrt().add_(1e-9), out=self.gradient)
-        size = rate * (1 - second**self.steps) ** 0.5 / (1 - first**self.steps)
+        warmed = (1 - second**self.steps) ** 0.5
+        torch.div(self.mean, self.square.sqrt().add_(1e-8 * warmed), out=self.gradient)
+        size = rate * warmed / (1 - first**self.steps)
         for matrix, sides, update in zip(self.matrices, self.sides, self.gradients, strict=True):
             if weight_decay:
                 matrix[..., :-1].mul_(1 - rate * weight_decay)
