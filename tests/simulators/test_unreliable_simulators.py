@@ -132,7 +132,8 @@ def test_failures_of_a_broken_set_up_are_forgotten_once_it_is_mended(bench, work
         bench.run(vectorized=False)
     bench.write("licence", "")
     bench.run(vectorized=False)
-    assert (len(bench.table("failures")), bench.rows_called) == (0, 330)
+    assert bench.table("failures").empty
+    assert bench.rows_called in (330, 331)  # the next call is under way by the time the 30th is judged
 
 
 def test_kill_9_leaves_no_process_and_keeps_finished_calls(new_bench):
@@ -141,6 +142,7 @@ def test_kill_9_leaves_no_process_and_keeps_finished_calls(new_bench):
         bench.define("""
             if count(theta) > 100 and os.path.exists("hang"):
                 os.system("sleep 1000 &")
+                open(f"hung-{os.getpid()}", "w").close()
                 sum(range(10**15))  # never lets another thread run
             return theta + rng.normal(size=2)
         """)
@@ -149,9 +151,8 @@ def test_kill_9_leaves_no_process_and_keeps_finished_calls(new_bench):
     shards = killed.simulation(vectorized=False).shards
     with subprocess.Popen([sys.executable, "script.py"], cwd=killed.folder) as parent:
         try:
-            wait_until(
-                lambda: killed.rows_called > 100 and len(read_shards(shards)) == killed.rows_called - 2
-            )
+            wait_until(lambda: len(list(killed.folder.glob("hung-*"))) == 2)
+            wait_until(lambda: len(read_shards(shards)) == killed.rows_called - 2)
             folder = str(killed.folder.resolve())
             workers = psutil.Process(parent.pid).children(recursive=True)
             sleepers = [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == folder]
