@@ -8,19 +8,27 @@ from numpy.typing import NDArray
 from probot_lib.columns.inputs import CategoryInput, NumberInput, fit_category, fit_number
 from probot_lib.columns.matching import Table, as_frame, as_numbers
 from probot_lib.columns.scalers import Scalers
+from probot_lib.columns.selection import label_kind
 from probot_lib.errors import ProBotError
 
 Points = NDArray[np.floating]
 _BLOCK_VALUES = 2**18  # small enough to stay in the processor's cache
-_ROUNDS = 10
+_ROUNDS, _SLICES = 10, 8
 
 
 def fit_space(x: Table) -> Scalers:
     """Transforms that standardise the columns of `x` as a model's inputs would be."""
     frame = as_frame(x, "x")
-    if frame.empty:
-        raise ProBotError("The inputs have no rows or no columns. Give at least one of each.")
-    return Scalers(offered=list(frame), inputs=[_fit_column(frame[name]) for name in frame], targets=[])
+    if not (names := usable_columns(frame)):
+        raise ProBotError("No input varies, other than identifiers and dates. Give one that does.")
+    return Scalers(offered=list(frame), inputs=[_fit_column(frame[name]) for name in names], targets=[])
+
+
+def usable_columns(frame: pd.DataFrame) -> list[str]:
+    """Those in which rows can be near to or far from each other."""
+    return [
+        name for name, column in frame.items() if column.nunique(dropna=False) > 1 and not label_kind(column)
+    ]
 
 
 def _fit_column(column: pd.Series) -> NumberInput | CategoryInput:
@@ -57,3 +65,15 @@ def k_means(points: Points, count: int, rng: np.random.Generator) -> Points:
             pd.DataFrame(points).groupby(nearest(points, centres)).mean().to_numpy(points.dtype, copy=True)
         )
     return centres[np.argsort(centres[:, 0])]
+
+
+def relevance(points: Points, outcomes: Points) -> Points:
+    """How much (N, M) outcomes differ between equal slices along each axis, (F,); about 0 by chance alone."""
+    table = pd.DataFrame(outcomes, dtype=float)
+    table = ((table - table.mean()) / table.std()).fillna(0)
+    found = []
+    for axis in points.T:
+        slices = table.groupby(np.ceil(_SLICES * pd.Series(axis).rank(pct=True).fillna(0)))
+        sizes = slices.size().to_numpy()
+        found.append((slices.mean().to_numpy() ** 2).mean(1) @ sizes - (len(sizes) - 1))
+    return np.array(found)

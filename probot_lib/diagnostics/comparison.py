@@ -29,7 +29,7 @@ def drawn_ranks(
     generator: Generator,
 ) -> Tensor:
     """The ranks by projection and by distance, (N, 2), for any distribution."""
-    draws = _distinct_draws(part, samples, generator)
+    draws = distinct_draws(part, samples, generator)
     along, farther = torch.zeros(2, len(truth), len(draws), dtype=draws.dtype)
     columns = (values.T[..., None] for values in (truth, weights, directions, 2 * away))
     for target, origin, weight, direction, lever in zip(draws.permute(2, 1, 0), *columns, strict=True):
@@ -71,12 +71,12 @@ def quadratic_ranks(
 
 def sides(part: Distribution, truth: Tensor, *, generator: Generator) -> Tensor:
     """+1 or -1 for the side of the prediction that the truth lies on, and one draw: (2, N, D)."""
-    draws = _distinct_draws(part, SIDE_DRAWS, generator)
+    draws = distinct_draws(part, SIDE_DRAWS, generator)
     # The first draw has no part in the centre, so it is exchangeable with the truth.
     return torch.where(torch.stack([truth, draws[0]]) > draws[1:].mean(0), 1.0, -1.0)
 
 
-def _distinct_draws(part: Distribution, samples: int, generator: Generator) -> Tensor:
+def distinct_draws(part: Distribution, samples: int, generator: Generator) -> Tensor:
     # A stored draw that came twice would bend the ranks.
     return part.sample(min(samples, len(part.values)) if isinstance(part, Draws) else samples, generator)
 

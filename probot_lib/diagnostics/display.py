@@ -12,6 +12,8 @@ _COLUMNS = {
     "test": ("Test", "{}"),
     "of": ("Of", "{}"),
     "target": ("Target", "{}"),
+    "region": ("Region", "{}"),
+    "coverage_before": ("90% coverage before", "{:.1%}"),
     "rows": ("Rows", "{:,.0f}"),
     "ks": ("KS distance", "{:.4f}"),
     "ks_p": ("KS p", "{:.3f}"),

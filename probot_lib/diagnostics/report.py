@@ -1,8 +1,8 @@
 """`evaluate` and its report."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from probot_lib.columns.matching import Table
+from probot_lib.columns.matching import Table, as_frame
 from probot_lib.diagnostics import display, wording
 from probot_lib.diagnostics.blocks import block
 from probot_lib.diagnostics.gain import Gain, crps_gain, nll_gain
+from probot_lib.diagnostics.local import LocalPit, coverage
 from probot_lib.diagnostics.metrics import ks_table, summarise, target_scores
 from probot_lib.diagnostics.page import FINDINGS, write_page
 from probot_lib.diagnostics.parts import pit_table, sample_table, score_table, tarp_table
+from probot_lib.diagnostics.regions import Regions, find_regions
+from probot_lib.diagnostics.uniformity import ks_distance
 from probot_lib.diagnostics.verdict import Verdict, judge
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.prediction import Prediction
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
 
     from probot_lib.plots.gallery import Plot
 
+_LISTED_REGIONS = 60
+
 
 def evaluate(
     pred: Prediction,
@@ -34,6 +39,9 @@ def evaluate(
     seed: int | None = 0,
     samples: int = 1000,
     history: pd.DataFrame | None = None,
+    x: Table | None = None,
+    group: Any = None,
+    before: Prediction | None = None,
 ) -> "Report":
     """Test whether a prediction's uncertainty can be trusted, on rows that the model has never seen.
 
@@ -43,6 +51,9 @@ def evaluate(
         seed: Fixes the draws, directions and reference points.
         samples: Draws a row for TARP.
         history: The model's `history`, to add its training curves to the plots.
+        x: The rows' inputs, to test each region of them too.
+        group: The name of a column of `x`, or a label for each row, to test each label too.
+        before: The same rows' prediction before a recalibration, to show beside this one.
     """
     if not isinstance(pred, Prediction):
         raise ProBotError(
@@ -51,7 +62,11 @@ def evaluate(
         )
     tarps = tarp_table(pred, y, seed=seed, samples=samples)
     scores, sample = score_table(pred, y, seed=seed), sample_table(pred, y, seed=seed)
-    return Report(scores, sample, pit_table(pred, y, seed=seed), tarps, history=history)
+    pits, inputs = pit_table(pred, y, seed=seed), None if x is None else as_frame(x, "x")
+    earlier = None if before is None else pit_table(before, y, seed=seed)
+    return Report(
+        scores, sample, pits, tarps, history, inputs, find_regions(pits, inputs, group, seed=seed), earlier
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +74,7 @@ class Report:
     """The verdict, metrics and plots that follow from the tables of `probot_lib.diagnostics.parts`.
 
     `history` adds training curves, and `inputs` (of the same rows) adds its numbers to the plot of the data.
+    `regions` adds the local tests, and `before` holds the PIT values before a recalibration.
     """
 
     scores: pd.DataFrame
@@ -67,6 +83,14 @@ class Report:
     tarps: pd.DataFrame
     history: pd.DataFrame | None = None
     inputs: pd.DataFrame | None = None
+    regions: Regions = field(default_factory=dict)
+    before: pd.DataFrame | None = None
+
+    @cached_property
+    def local(self) -> LocalPit | None:
+        """The tests by region, if any region has enough truths. They have no part in `status`."""
+        local = LocalPit(self.pits, self.regions, self.before)
+        return None if local.table.empty else local
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -90,11 +114,18 @@ class Report:
 
     @property
     def headline(self) -> str:
-        return wording.headline(self.verdict, self._gains)
+        return wording.headline(
+            self.verdict, self._gains, locally_off=bool(self.local and self.local.matters)
+        )
 
     @cached_property
     def metrics(self) -> dict[str, float]:
-        return summarise(self.scores, self.targets, self.verdict)
+        metrics = summarise(self.scores, self.targets, self.verdict)
+        if self.before is not None:
+            columns = [self.before[name].dropna() for name in self.verdict.targets]
+            metrics["coverage_before"] = coverage(pd.concat(columns))
+            metrics["pit_ks_max_before"] = max(ks_distance(column.to_numpy()) for column in columns)
+        return metrics | (self.local.metrics if self.local else {})
 
     @cached_property
     def targets(self) -> pd.DataFrame:
@@ -113,7 +144,7 @@ class Report:
         """The plots by name, as Matplotlib figures."""
         return {plot.name: plot.figure for plot in self._plots()}
 
-    def save(self, folder: str | Path) -> Path:
+    def save(self, folder: str | Path, *, facts: Mapping[str, Any] | None = None) -> Path:
         """Write the metrics, the findings, the plots and a page of them all; return the page's path."""
         folder, captions = Path(folder), {}
         folder.mkdir(parents=True, exist_ok=True)
@@ -123,7 +154,7 @@ class Report:
         findings = self._findings() | {"plots": captions}
         for name, content in (("metrics.json", self.metrics), (FINDINGS, findings)):
             (folder / name).write_text(json.dumps(content, indent=1), encoding="utf-8")
-        return write_page(folder / "report.html", {"": folder})
+        return write_page(folder / "report.html", {"": folder}, facts=facts)
 
     @cached_property
     def _gains(self) -> list[Gain]:
@@ -133,6 +164,9 @@ class Report:
         from probot_lib.plots import gallery  # Matplotlib is slow to import
 
         yield from gallery.calibration_plots(self.pits, self.tarps, self.tests)
+        yield from gallery.reliability_plots(self.pits, self.before, self.scores, self.tests)
+        if self.local:
+            yield from gallery.local_plots(self.local, self.inputs, self.scores)
         yield from gallery.prediction_plots(self.scores, self.sample, self.tests)
         yield gallery.data_plot(self.scores, self.inputs, self.tests)
         if self.history is not None and len(self.history):
@@ -144,12 +178,19 @@ class Report:
             "status": self.status,
             "calibrated": self.calibrated,
             "informative": self.informative,
-            "sentences": [*wording.explain(self.verdict, self._gains), *self._remarks()],
+            "sentences": [*wording.explain(self.verdict, self._gains), *self._additions(), *self._remarks()],
             "metrics": self.metrics,
             "summary": display.labelled_metrics(self.metrics),
             "tests": display.records(self.tests),
             "targets": display.records(self.targets.rename_axis("target").reset_index()),
+            "regions": display.records(self.local.ranked[:_LISTED_REGIONS]) if self.local else [],
         }
+
+    def _additions(self) -> Iterator[str]:
+        if self.local:
+            yield self.local.sentence
+        if self.before is not None:
+            yield wording.change(self.metrics)
 
     def _remarks(self) -> list[str]:
         """What was not tested, and why."""

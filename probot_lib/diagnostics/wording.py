@@ -1,6 +1,6 @@
 """The verdict in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from probot_lib.diagnostics.faults import WRONG_SHAPE, Fault
 from probot_lib.diagnostics.gain import Gain
@@ -12,7 +12,7 @@ _LISTED = 8
 _COARSE = 0.1  # a resolution from which the headline warns of few rows
 
 
-def headline(verdict: Verdict, gains: Sequence[Gain]) -> str:
+def headline(verdict: Verdict, gains: Sequence[Gain], *, locally_off: bool = False) -> str:
     """Sum up in one line, which never praises a model that is no better than ignoring its inputs."""
     useless = bool(gains) and not any(gain.informative for gain in gains)
     if verdict.status == "too few rows":
@@ -20,8 +20,15 @@ def headline(verdict: Verdict, gains: Sequence[Gain]) -> str:
     if verdict.status == "calibrated":
         if useless:
             return "Uninformative: no clear gain over ignoring the inputs"
+        if locally_off:
+            return "Calibrated overall, but not in every region"
         return "No fault found, but on few rows" if verdict.resolution > _COARSE else "Calibrated"
-    opening = "Miscalibrated" if verdict.status == "miscalibrated" else "Slightly off, too little to matter"
+    slight = (
+        "Slightly off overall, and more in some regions"
+        if locally_off
+        else "Slightly off, too little to matter"
+    )
+    opening = "Miscalibrated" if verdict.status == "miscalibrated" else slight
     ending = "; no clear gain over ignoring the inputs" if useless else ""
     return f"{opening}: {_main_fault(verdict)}{ending}"
 
@@ -41,6 +48,13 @@ def result(verdict: Verdict, test: Uniformity, fault: Fault | None = None) -> st
         return "passes" if test.rows >= MIN_ROWS else "too few rows"
     kind = ", ".join(fault.kinds) if fault else "off"
     return kind if test.coverage_error >= TOLERANCE else f"slightly {kind.replace(WRONG_SHAPE, 'off')}"
+
+
+def change(metrics: Mapping[str, float]) -> str:
+    return (
+        "Recalibration took the 90% coverage of these rows from {coverage_before:.1%} to {coverage:.1%}, and "
+        "the worst PIT KS distance from {pit_ks_max_before:.3f} to {pit_ks_max:.3f}."
+    ).format(**metrics)
 
 
 def listing(names: Sequence[str]) -> str:

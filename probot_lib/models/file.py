@@ -3,27 +3,34 @@
 import hashlib
 import json
 import os
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from probot_lib.calibration.conformal import Conformal
+from probot_lib.calibration.novelty import Novelty
+from probot_lib.calibration.support import Chart, Support
 from probot_lib.columns.scalers import Scalers
 from probot_lib.errors import ProBotError
 from probot_lib.models.heads import build_head
 from probot_lib.models.model import Model
 from probot_lib.models.target_map import TargetMap
+from probot_lib.predictive.local_map import LocalMap
 from probot_lib.predictive.pit_map import PitMap
 from probot_lib.settings import ModelSettings
 
 FORMAT = 1
+_ADDITIONS = ("repairs", "ordinary", "regions", "region_group")  # the fields that come after training
+_PARTS = {part.__name__: part for part in (PitMap, LocalMap, Novelty, Support, Chart, Conformal)}
 
 
 def save(model: Model, path: str | PathLike[str]) -> None:
@@ -58,6 +65,7 @@ def read(path: str | PathLike[str]) -> Model:
 
 
 def _describe(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    tensors = _networks(model).state_dict()
     description = {
         "scalers": model.scalers.model_dump(),
         "settings": model.settings.model_dump(),
@@ -66,9 +74,9 @@ def _describe(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "history": model.history.to_dict("list"),
         "notes": model.notes,
         "excluded": list(model.excluded),
-        "repairs": [[repair.levels.tolist(), repair.base_levels.tolist()] for repair in model.repairs],
+        **{name: _pack(getattr(model, name), name, tensors) for name in _ADDITIONS},
     }
-    return description, _networks(model).state_dict()
+    return description, tensors
 
 
 def _build(description: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
@@ -82,11 +90,34 @@ def _build(description: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
     model = Model(
         scalers, settings, network, target_map, pd.DataFrame(description["history"]), description["notes"]
     )
-    _networks(model).requires_grad_(False).load_state_dict(tensors)
-    repairs = [
-        PitMap(*(torch.tensor(v, dtype=torch.float64) for v in pair)) for pair in description["repairs"]
-    ]
-    return replace(model, repairs=repairs).excluding(description["excluded"])
+    arrays = {name: tensor for name, tensor in tensors.items() if name.startswith(_ADDITIONS)}
+    _networks(model).requires_grad_(False).load_state_dict({k: tensors[k] for k in tensors.keys() - arrays})
+    additions = {name: _unpack(description[name], arrays) for name in _ADDITIONS}
+    return replace(model, **additions).excluding(description["excluded"])
+
+
+def _pack(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:
+    """The value as JSON. Its arrays go into `tensors`, under dotted names."""
+    if isinstance(value, np.ndarray):
+        tensors[name] = torch.tensor(value).contiguous()
+        return {"array": name}
+    if isinstance(value, list | tuple):
+        return [_pack(item, f"{name}.{place}", tensors) for place, item in enumerate(value)]
+    if is_dataclass(value):
+        packed = {f.name: _pack(getattr(value, f.name), f"{name}.{f.name}", tensors) for f in fields(value)}
+        return {"part": type(value).__name__, **packed}
+    return value
+
+
+def _unpack(value: Any, arrays: dict[str, Tensor]) -> Any:
+    match value:
+        case {"array": name}:
+            return arrays[name].numpy()
+        case {"part": part, **packed}:
+            return _PARTS[part](**{name: _unpack(item, arrays) for name, item in packed.items()})
+        case [*items]:
+            return [_unpack(item, arrays) for item in items]
+    return value
 
 
 def _networks(model: Model) -> nn.Module:

@@ -4,25 +4,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from probot_lib.calibration import conformal, recalibration
+from probot_lib.calibration.novelty import Novelty
 from probot_lib.columns.inputs import Flags
-from probot_lib.columns.matching import Table, as_numbers
+from probot_lib.columns.matching import Table, as_frame, as_numbers, match
 from probot_lib.columns.scalers import Scalers
+from probot_lib.errors import ProBotError, suggest
 from probot_lib.models.head import Head
 from probot_lib.models.target_map import TargetMap
 from probot_lib.predictive.distribution import Distribution
-from probot_lib.predictive.pit_map import PitMap
+from probot_lib.predictive.local_map import LocalMap
 from probot_lib.predictive.prediction import Deferred, Prediction
 from probot_lib.settings import ModelSettings
 
 Box = Mapping[str, tuple[float, float]]
-_MOST_VALUES_HELD = 2**24  # a larger prediction is rebuilt chunk by chunk whenever it is read
+Space = Literal["inputs", "hidden"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +39,8 @@ class Model:
         notes: The choices that were made along the way.
         excluded: Regions of the inputs where the simulator failed.
         repairs: Recalibrations, in the order that they apply.
+        ordinary: What ordinary rows look like, and the thresholds past which a row is outside.
+        regions: What `conformalize` found, by the labels of the column `region_group` if there is one.
     """
 
     scalers: Scalers
@@ -44,7 +50,10 @@ class Model:
     history: pd.DataFrame
     notes: dict[str, Any] = field(default_factory=dict)
     excluded: Sequence[Box] = ()
-    repairs: Sequence[PitMap] = ()
+    repairs: Sequence[recalibration.Repair] = ()
+    ordinary: Novelty = Novelty()
+    regions: conformal.Conformal | None = None
+    region_group: str | None = None
 
     @property
     def inputs(self) -> list[str]:
@@ -59,14 +68,86 @@ class Model:
         return f"<Model of {', '.join(self.targets)} given {', '.join(self.inputs)}>"
 
     def predict(self, x: Table) -> Prediction:
-        """One distribution for each row of `x`."""
+        """One distribution for each row of `x`; after `conformalize`, with its region."""
         frame = self.scalers.select(x)
         features, answered, outside = self.scalers.encode(frame)
-        deferred = Deferred(self.distribution, torch.from_numpy(features), self._row_size)
-        source = deferred.build() if len(deferred) * deferred.row_size <= _MOST_VALUES_HELD else deferred
+        source = recalibration.held_if_small(
+            Deferred(self.distribution, torch.from_numpy(features), self._row_size)
+        )
         constant = ~np.array(self.target_map.varies)
-        outside |= self.is_excluded(frame)
-        return Prediction(source, self.targets, answered, outside, constant, self.target_map.recording)
+        pred = Prediction(source, self.targets, answered, outside, constant, self.target_map.recording)
+        pred = replace(
+            pred, outside=outside | self.is_excluded(frame) | self.ordinary.flagged(features, pred)
+        )
+        if self.regions is None:
+            return pred
+        has_group = self.region_group in self.inputs or self.region_group in as_frame(x, "x")
+        return self.regions.apply(pred, self._column(x, self.region_group) if has_group else None)
+
+    def recalibrate(
+        self,
+        x: Table,
+        y: Table,
+        *,
+        method: recalibration.Method = "local",
+        neighbours: float | None = None,
+        space: Space = "inputs",
+        weights: ArrayLike | None = None,
+        seed: int = 0,
+    ) -> "Model":
+        """A copy whose quantiles are moved to where these rows, which training never saw, say they belong.
+
+        Conformal regions that were made before are dropped, since their guarantee would not hold.
+
+        Args:
+            neighbours: The share of the rows that mends each new one. By default it is chosen.
+            space: Seek neighbours in the "inputs", or in the last "hidden" layer.
+        """
+        points = self._points(torch.from_numpy(self.scalers.encode(x)[0]), space)
+        options: dict[str, Any] = {"neighbours": neighbours, "weights": weights, "seed": seed, "space": space}
+        repair = recalibration.fit_repair(self.predict(x), y, points, method, **options)
+        notes = self.notes | {"calibration": f"{recalibration.describe(repair)}."}
+        return replace(self, repairs=[*self.repairs, repair], notes=notes, regions=None, region_group=None)
+
+    def conformalize(
+        self,
+        x: Table,
+        y: Table,
+        *,
+        level: float = 0.9,
+        method: conformal.Method = "normalised",
+        group: str | None = None,
+        joint: bool = True,
+    ) -> "Model":
+        """A copy whose predictions have `lower`, `upper` and `contains`. See `probot_lib.conformalize`.
+
+        Args:
+            group: A column of `x`. The level then holds within each of its labels.
+        """
+        options: dict[str, Any] = {"level": level, "method": method, "joint": joint}
+        regions = conformal.conformalize(self.predict(x), y, groups=self._column(x, group), **options)
+        return replace(self, regions=regions, region_group=group)
+
+    def novelty(self, x: Table, y: Table | None = None) -> pd.DataFrame:
+        """A column for each out-of-distribution score; higher is more unusual. `y` adds typicality."""
+        return self.ordinary.scores(self.scalers.encode(x)[0], self.predict(x), y)
+
+    def flagging(
+        self,
+        x: Table,
+        y: Table | None = None,
+        *,
+        by: Sequence[str] = ("distance",),
+        false_alarms: float = 0.005,
+    ) -> "Model":
+        """A copy with a threshold for every score, from ordinary rows that training never saw.
+
+        Args:
+            by: The scores that feed `outside`.
+            false_alarms: The share of ordinary rows that may pass each threshold.
+        """
+        flags = [by] if isinstance(by, str) else by
+        return replace(self, ordinary=self.ordinary.with_thresholds(self.novelty(x, y), flags, false_alarms))
 
     def excluding(self, boxes: Sequence[Box]) -> "Model":
         """A copy that flags inputs inside any of the boxes as outside."""
@@ -85,8 +166,18 @@ class Model:
         """For inputs that `scalers` has encoded."""
         distribution = self.target_map.restore(features, self.network.predict(features))
         for repair in self.repairs:
-            distribution = repair.apply(distribution)
+            own = repair.at(self._points(features, repair.space)) if isinstance(repair, LocalMap) else repair
+            distribution = own.apply(distribution)
         return distribution
+
+    @torch.no_grad()
+    def _points(self, features: Tensor, space: str) -> np.ndarray:
+        if space not in ("inputs", "hidden"):
+            raise ProBotError(f"Unknown space {space!r}. {suggest(space, ['inputs', 'hidden'])}")
+        return (features if space == "inputs" else self.network.hidden(features)).numpy()
+
+    def _column(self, x: Table, name: str | None) -> pd.Series | None:
+        return None if name is None else match(x, self.scalers.offered, [name])[name]
 
     @cached_property
     def _row_size(self) -> int:

@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from probot_lib.diagnostics.blocks import block
+from probot_lib.diagnostics.local import LocalPit
 from probot_lib.diagnostics.verdict import TARPS
 from probot_lib.plots.accuracy import truth_against_prediction
 from probot_lib.plots.calibration import pit_histograms, tarp_plots
 from probot_lib.plots.corner import corner, pit_corner
+from probot_lib.plots.local import MOST_REGIONS, local_pit_plots, miss_maps, reliability_curves
+from probot_lib.plots.mosaic import save_png
+from probot_lib.plots.spread import sigma_against_error
 from probot_lib.plots.training import training_curves
 
 _MAX_PANELS = 16
 _MAX_CORNER = 10
+_MAX_DETAILED = 3
 _VISIBLE_BAR = 0.1  # in sds of the truths
 
 
@@ -28,8 +32,7 @@ class Plot:
     figure: Figure
 
     def save(self, folder: Path) -> None:
-        # Not savefig, which follows the user's global settings.
-        FigureCanvasAgg(self.figure).print_png(folder / f"{self.name}.png", pil_kwargs={"compress_level": 3})
+        save_png(self.figure, folder / f"{self.name}.png")
 
 
 def calibration_plots(pits: pd.DataFrame, tarps: pd.DataFrame, tests: pd.DataFrame) -> Iterator[Plot]:
@@ -86,6 +89,57 @@ def prediction_plots(scores: pd.DataFrame, sample: pd.DataFrame, tests: pd.DataF
         f"Draws for row {sample['row'].iloc[0]:,} (counting from 0), with its truth in orange.{note}",
         corner(block(sample, "draw")[names], block(sample, "truth").iloc[0]),
     )
+
+
+def reliability_plots(
+    pits: pd.DataFrame, before: pd.DataFrame | None, scores: pd.DataFrame, tests: pd.DataFrame
+) -> Iterator[Plot]:
+    """Plot promise against outcome, for quantiles and for sds."""
+    names, note = _worst(tests, _MAX_DETAILED)
+    colours = (
+        "" if before is None else " Orange is before the recalibration and blue after, on the same rows."
+    )
+    yield Plot(
+        "reliability",
+        "Reliability curves",
+        "The share of truths below each quantile. A right model's whole curve stays inside the band 95% of "
+        f"the time.{colours}{note}",
+        reliability_curves(pits[names], before),
+    )
+    truth, mean, sd = (block(scores, part)[names] for part in ("truth", "mean", "sd"))
+    yield Plot(
+        "sigma",
+        "Predicted sigma against realised error",
+        "Dots are single rows; under a right normal they average 0.8 sd. Orange is the RMSE of rows with a "
+        f"like sd, which should follow the dashed line.{note}",
+        sigma_against_error(sd, truth - mean),
+    )
+
+
+def local_plots(local: LocalPit, inputs: pd.DataFrame | None, scores: pd.DataFrame) -> Iterator[Plot]:
+    """Plot the targets that are worst in some region."""
+    ranked = list(dict.fromkeys(local.ranked["target"]))
+    names = [name for name in local.pits if name in ranked[:_MAX_DETAILED]]
+    note = f" Shown: the {len(names)} worst of {len(ranked):,} targets." if len(ranked) > len(names) else ""
+    trails = "" if local.before is None else " Grey trails start at the coverage before the recalibration."
+    yield Plot(
+        "local_pit",
+        "Calibration by region",
+        f"PIT densities, reliability curves and coverage in up to {MOST_REGIONS} regions, and in black over "
+        f"all rows. The band is for the smallest region.{trails}{note}",
+        local_pit_plots(local, names),
+    )
+    numbers = (scores[[]] if inputs is None else inputs).select_dtypes("number").astype(float)
+    if numbers.shape[1] == 1:
+        numbers = numbers.assign(**{f"predicted {names[0]}": block(scores, "mean")[names[0]].to_numpy()})
+    if numbers.shape[1]:
+        yield Plot(
+            "misses",
+            "Hits and misses",
+            "Orange truths lie outside their 90% interval, and should be spread as the blue ones are. "
+            f"The axes are the inputs along which they are least so.{note}",
+            miss_maps(local.pits[names], numbers),
+        )
 
 
 def data_plot(scores: pd.DataFrame, inputs: pd.DataFrame | None, tests: pd.DataFrame) -> Plot:

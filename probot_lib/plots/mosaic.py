@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.image import BboxImage
 from matplotlib.lines import Line2D
@@ -99,6 +101,11 @@ class Panel:
         for index, (label, colour) in enumerate(entries.items(), 1):
             self._text(self.box.x1 - 0.06, self.box.y1 - 0.16 * index, label, ha="right", color=colour)
 
+    def label(self, y: float, text: str, colour: str) -> None:
+        """Text that starts at the left edge, at this height."""
+        height = float(self._place(0, y)[1])
+        self._text(self.box.x0 + 0.06, height, _fitted(text, self.box.width * 1.15), color=colour)
+
     def x_axis(self, label: str = "") -> None:
         left, bottom, width, _ = self.box.bounds
         ticks = self.x.ticks(width, _LETTER)
@@ -142,6 +149,11 @@ class Panel:
             style = {"family": _FONTS, "size": 7.5, "color": SOFT, **style}
             style |= {"parse_math": False, "usetex": False, "transform": self.figure.dpi_scale_trans}
             self.figure.text(x, y, text, **style)
+
+
+def save_png(figure: Figure, path: Path) -> None:
+    # Not savefig, which follows the user's global settings.
+    FigureCanvasAgg(figure).print_png(path, pil_kwargs={"compress_level": 3})
 
 
 def segments(x0: ArrayLike, y0: ArrayLike, x1: ArrayLike, y1: ArrayLike) -> np.ndarray:

@@ -1,21 +1,26 @@
 """Recalibration by the PIT values of each row's nearest held-out rows (Torres et al., 2024)."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
 from scipy import special
 
-from probot_lib.columns.geometry import Points, row_blocks, squared_distances
+from probot_lib.columns.geometry import Points, relevance, row_blocks, squared_distances
 from probot_lib.columns.matching import Array
 from probot_lib.errors import ProBotError
-from probot_lib.predictive.pit_map import PIT_CLIP, PitMap, knot_levels
+from probot_lib.predictive.pit_map import PIT_CLIP, PitMap
+from probot_lib.predictive.recalibrated import Recalibrated
 
 FEWEST_NEIGHBOURS = 10
 _SHARES = (1.0, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 0.007)
 _FEWEST_TRIED, _TRIAL_ROWS = 40, 2000
 _TRIAL_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+_WORST = 15  # nats a target, so that no one wild row decides
+_TELLING = 15  # a relevance that chance seldom gives
+_TAIL_KNOTS = np.array([0.002, 0.01, 0.05, 0.15])
 _EFFECTIVE = 0.75  # Epanechnikov weights leave about this share of the neighbours effective
 
 
@@ -40,23 +45,20 @@ class LocalMap:
 
     @classmethod
     def fit(cls, points: Points, pit: Array, weights: Array, share: float | None, space: str) -> "LocalMap":
-        """With no `share`, take the one that best predicts each row's PIT from the other rows."""
+        """Take the units, and the share unless given, that best predict each row's PIT from the others."""
         if share is not None and not (0 < share <= 1 and share * len(pit) >= FEWEST_NEIGHBOURS):
             raise ProBotError(
                 f"neighbours is a share of the {len(pit):,} calibration rows, up to 1, that must come to at "
                 f"least {FEWEST_NEIGHBOURS} rows, but got {share!r}. Change it, or leave it to be chosen."
             )
-        centre, spread = points.mean(0), points.std(0)
-        # Inputs are standardised already, and their markers of rare categories must stay small.
-        scale = np.ones_like(spread) if space == "inputs" else spread + 0.1 * spread.mean() + 1e-12
-        count = int((share or 1) * len(pit) + 1e-9)
-        whole = cls((points - centre) / scale, centre, scale, pit, weights / weights.mean(), count, space)
-        if share is not None:
-            return whole
-        counts = {
-            int(share * len(pit)) for share in _SHARES if share == 1 or share * len(pit) >= _FEWEST_TRIED
-        }
-        return min((replace(whole, count=count) for count in sorted(counts)), key=cls._held_out_loss)
+        shares = [share] if share else [s for s in _SHARES if s == 1 or s * len(pit) >= _FEWEST_TRIED]
+        centre, weights = points.mean(0), weights / weights.mean()
+        candidates = (
+            cls((points - centre) / scale, centre, scale, pit, weights, int(tried * len(pit) + 1e-9), space)
+            for scale in _scales(points, pit, space)
+            for tried in shares
+        )
+        return min(candidates, key=cls._held_out_loss)
 
     @property
     def share(self) -> float:
@@ -65,7 +67,8 @@ class LocalMap:
     def at(self, points: Points) -> PitMap:
         """The maps of N new rows."""
         observed = np.median((~np.isnan(self.pit)).mean(0))
-        levels = knot_levels(int(_EFFECTIVE * observed * self.count))
+        tail = _TAIL_KNOTS[_TAIL_KNOTS * observed * self.count >= 3]
+        levels = np.r_[tail, 0.3, 0.5, 0.7, 1 - tail[::-1]]
         return PitMap(levels, self._quantiles((points - self.centre) / self.scale, levels))
 
     def _quantiles(self, points: Points, levels: Array, own: np.ndarray | None = None) -> Array:
@@ -101,10 +104,19 @@ class LocalMap:
         return [(order, self.pit[order, d].clip(PIT_CLIP, 1 - PIT_CLIP)) for d, order in enumerate(orders)]
 
     def _held_out_loss(self) -> float:
-        """The pinball loss of the PIT's normal scores, weighted so that the tails count as the core does."""
+        """The NLL of each row's PIT, as a normal score, under the quantiles of its neighbours."""
         rows = np.linspace(0, len(self.pit) - 1, min(len(self.pit), _TRIAL_ROWS)).astype(int)
-        truth = special.ndtri(self.pit[rows].clip(PIT_CLIP, 1 - PIT_CLIP))
-        errors = truth - special.ndtri(self._quantiles(self.points[rows], _TRIAL_LEVELS, rows))
-        levels = _TRIAL_LEVELS[:, None, None]
-        losses = errors * (levels - (errors < 0)) * np.exp(special.ndtri(levels) ** 2 / 2)
-        return float(np.nansum(losses * self.weights[rows, None]))
+        truth = torch.tensor(special.ndtri(self.pit[rows].clip(PIT_CLIP, 1 - PIT_CLIP)))
+        quantiles = torch.tensor(special.ndtri(self._quantiles(self.points[rows], _TRIAL_LEVELS, rows)))
+        log_probs = Recalibrated.through(torch.tensor(_TRIAL_LEVELS), quantiles).log_prob(truth).numpy()
+        return -log_probs.clip(min=-_WORST * truth.shape[1]) @ self.weights[rows]
+
+
+def _scales(points: Points, pit: Array, space: str) -> Iterator[Points]:
+    """Units in which all axes count alike, then ones that favour the axes along which the PIT changes."""
+    spread = points.std(0)
+    # Inputs are standardised already, and their markers of rare categories must stay small.
+    yield (even := np.ones_like(spread) if space == "inputs" else spread + 0.1 * spread.mean() + 1e-12)
+    telling = relevance(points, np.hstack([pit, np.abs(pit - 0.5)]))
+    if len(telling) > 1 and telling.max() > _TELLING:
+        yield (even / np.sqrt((telling / telling.max()).clip(min=0.01))).astype(points.dtype)

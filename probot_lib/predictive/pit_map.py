@@ -5,37 +5,40 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import special
-from torch import Tensor
 
 from probot_lib.columns.matching import Array
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.recalibrated import Recalibrated
 
-_CLIP = 1e-12  # a PIT of exactly 0 or 1 would map to infinity
+PIT_CLIP = 1e-12  # a PIT of exactly 0 or 1 would map to infinity
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PitMap:
-    """A share `levels` (L,) of the held-out truths fell below the model's `base_levels` (L, D) quantiles."""
+    """A share `levels` (L,) of the held-out truths fell below the model's quantiles at `base_levels`.
 
-    levels: Tensor
-    base_levels: Tensor
+    Those are (L, D), or (L, N, D) where each row has a map of its own.
+    """
+
+    levels: Array
+    base_levels: Array
 
     @classmethod
     def fit(cls, pit: Array, weights: Array) -> "PitMap":
         """From (N, D) PIT values, NaN where a target was not observed."""
         seen = [~np.isnan(column) for column in pit.T]
-        levels = knot_levels(int(np.median(np.sum(seen, 1))))
+        levels = knot_levels(int(np.median([rows.sum() for rows in seen if rows.any()] or [0])))
         columns = [
             weighted_quantiles(column[rows], weights[rows], levels)
             if rows.sum() >= len(levels) * 4
             else levels
             for column, rows in zip(pit.T, seen, strict=True)
         ]
-        return cls(torch.tensor(levels), torch.tensor(np.stack(columns, 1)))
+        return cls(levels, np.stack(columns, 1))
 
     def apply(self, distribution: Distribution) -> Distribution:
-        return distribution.beneath_warps(lambda base: Recalibrated.of(base, self.levels, self.base_levels))
+        levels, base_levels = torch.tensor(self.levels), torch.tensor(self.base_levels)
+        return distribution.beneath_warps(lambda base: Recalibrated.of(base, levels, base_levels))
 
 
 def knot_levels(rows: int) -> Array:
@@ -48,4 +51,4 @@ def knot_levels(rows: int) -> Array:
 def weighted_quantiles(pit: Array, weights: Array, levels: Array) -> Array:
     order = np.argsort(pit)
     shares = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
-    return np.interp(levels, shares, pit[order]).clip(_CLIP, 1 - _CLIP)
+    return np.interp(levels, shares, pit[order]).clip(PIT_CLIP, 1 - PIT_CLIP)

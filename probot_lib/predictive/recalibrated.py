@@ -82,7 +82,7 @@ class Recalibrated(Distribution):
 
 def _knots(quantiles: Tensor) -> Tensor:
     """(L, N, D) quantiles as knots. One more at each end gives a tail the slope of its whole half."""
-    middle = quantiles[len(quantiles) // 2]
+    middle = (quantiles[len(quantiles) // 2] + quantiles[(len(quantiles) - 1) // 2]) / 2
     knots = torch.cat([2 * quantiles[:1] - middle, quantiles, 2 * quantiles[-1:] - middle]).permute(1, 2, 0)
     least_gap = (1e-9 * (knots[..., -1:] - knots[..., :1]) + 1e-15 * middle.abs()[..., None]).clamp(
         min=1e-300
