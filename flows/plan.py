@@ -46,8 +46,12 @@ def _direction(
     )
     common = {"weights": study.table and study.table.weights, "seed": study.seed}
 
-    rows = {"training": training, "held_out": [validation, calibration], "x": x, "y": y}
-    how = {"columns": data.columns, "scaling": settings.scaling, "simulated": study.table is None}
+    rows: dict[str, Any] = {"training": training, "held_out": [validation, calibration], "x": x, "y": y}
+    how: dict[str, Any] = {
+        "columns": data.columns,
+        "scaling": settings.scaling,
+        "simulated": study.table is None,
+    }
     yield stage("scale", rows | how, inline=True)
 
     rows = {"training": training, "validation": validation, "scalers": made("scale", "scalers.json")}

@@ -104,7 +104,7 @@ def _run_stages(study: Study, stages: Stages) -> dict[str, Output]:
     for stage in plan(study, data, stages.progress):
         stages.submit(stage)
     outputs = stages.wait()
-    reports = {direction: outputs[f"report_{direction}"] for direction in study.directions}
+    reports: dict[str, Output] = {direction: outputs[f"report_{direction}"] for direction in study.directions}
     files = {direction: [report[name] for name in report.files] for direction, report in reports.items()}
     arguments = {"title": study.name, "facts": facts(study, outputs), **files}
     stages.submit(Stage("page", f"{STAGES}.page:page", arguments, inline=True))

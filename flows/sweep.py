@@ -4,6 +4,7 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,9 @@ def _run_points(
 
     pool = ThreadPoolExecutor(1 + (engine.slots or points[0][1].compute.workers or os.cpu_count() or 1))
     try:
-        futures = [pool.submit(copy_context().run, run, n, *point) for n, point in enumerate(points, 1)]
+        futures = [
+            pool.submit(copy_context().run, partial(run, n, *point)) for n, point in enumerate(points, 1)
+        ]
         return [future.result() for future in futures], outputs
     except BaseException:
         engine.workers.stop()

@@ -1,6 +1,7 @@
 """Submit stages as Prefect tasks, on this machine or on Dask, and follow them."""
 
 import threading
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -147,5 +148,5 @@ class Stages:
 def _outcome(handle: Handle) -> Output | None:
     try:
         return handle.result()
-    except BaseException:  # `wait` reports it
+    except (Exception, CancelledError):  # `wait` reports it
         return None

@@ -3,7 +3,9 @@
 import errno
 import gc
 import os
+import signal
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -21,6 +23,8 @@ _QUIET = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+_INTERRUPTED = 130
+_SECONDS_TO_STOP = 30
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = App(
@@ -28,6 +32,7 @@ app = App(
     help="Calibrated emulators and posteriors from a simulator or a table.",
     version=lambda: version("probot"),
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
     result_action="return_int_as_exit_code_else_zero",
 )
 for _name in COMMANDS:
@@ -39,6 +44,7 @@ def main() -> None:
     gc.set_threshold(
         200_000, 20, 20
     )  # the default spends a fifth of the start on searching imports for garbage
+    signal.signal(signal.SIGINT, _interrupt)
     code = exit_code(sys.argv[1:])
     sys.stdout.flush()
     sys.stderr.flush()
@@ -53,13 +59,19 @@ def exit_code(arguments: list[str]) -> int:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:
         print("Interrupted. Finished work is kept: run the same command to go on.", file=sys.stderr)
-        return 130
+        return _INTERRUPTED
     except Exception as error:
         if message := _explain(error):
             print(f"Error: {message}", file=sys.stderr)
         else:
             traceback.print_exc()
         return 1
+
+
+def _interrupt(*_: object) -> None:
+    """Ctrl-C ends the command even if a library swallows the exception. Being cut short is always safe."""
+    threading.Timer(_SECONDS_TO_STOP, os._exit, [_INTERRUPTED]).start()
+    raise KeyboardInterrupt
 
 
 def _explain(error: Exception) -> str | None:

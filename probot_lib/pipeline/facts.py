@@ -43,7 +43,7 @@ def as_text(value: Any) -> str:
 
 
 def _flat(values: Mapping[str, Any]) -> dict[str, str]:
-    flat = {}
+    flat: dict[str, str] = {}
     for table, content in values.items():
         if not isinstance(content, dict):
             flat |= {} if content is None else {table: as_text(content)}

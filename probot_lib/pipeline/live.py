@@ -61,14 +61,16 @@ def recover(workdir: Workdir) -> None:
 def crash_flow_runs(*ids: str) -> None:
     """Set these flow runs, or all, to Crashed if they are unfinished, along with their task runs."""
     from prefect.client.orchestration import get_client
-    from prefect.client.schemas.filters import FlowRunFilter
+    from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
     from prefect.states import Crashed
 
     unfinished = ["PENDING", "RUNNING", "CANCELLING"]
     which = {"state": {"type": {"any_": unfinished}}, "id": {"any_": list(map(UUID, ids)) or None}}
     with get_client(sync_client=True) as client:
         for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(which)):
-            for task in client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run.id]})):
+            for task in client.read_task_runs(
+                flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[run.id]))
+            ):
                 if not (task.state and task.state.is_final()):
                     client.set_task_run_state(task.id, Crashed(message="Its flow was killed."), force=True)
             client.set_flow_run_state(run.id, Crashed(message="Its process was killed."), force=True)

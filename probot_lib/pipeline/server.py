@@ -121,7 +121,7 @@ def _start(workdir: Workdir, port: int | None, lock: Path, log: Path) -> None:
         module = "probot_lib.pipeline.server_process"
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, workdir.root, url, str(listener.fileno())],
-            env=os.environ | NO_TELEMETRY | (_QUICK_START if port is None else {}),
+            env={**os.environ, **NO_TELEMETRY, **(_QUICK_START if port is None else {})},
             pass_fds=[listener.fileno(), held.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=output,

@@ -56,7 +56,8 @@ class TrackedRun:
             self._last_sent = time.monotonic()
 
     def publish(self, outputs: Mapping[str, Output], result: Result, record: Record) -> None:
-        points, chosen = {}, {}
+        points: dict[Point, float] = {}
+        chosen: dict[str, str] = {}
         for section, metrics in metrics_by_section(outputs).items():
             points |= {(f"{section}/{name}", 0): value for name, value in metrics.items()}
         for name, output in outputs.items():

@@ -48,7 +48,7 @@ def simulate(theta, rng):
 """
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=120):
     """Return the condition's first true value. The limit is generous, since it only bounds a failure."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
