@@ -5,9 +5,11 @@ import os
 import signal
 import subprocess
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from multiprocessing.connection import Pipe, wait
 
 import numpy as np
@@ -20,6 +22,7 @@ from probot_lib.simulators.code import SimulatorCode
 Order = tuple[Call, np.ndarray]
 
 _TICK = 0.1  # seconds between looks at the clock and at the processes
+_HANDFUL_SECONDS, _LARGEST_HANDFUL = 0.2, 32
 _STANDARD_ERROR = 2
 # One thread each, and one order of sets, so that neither speed nor results hang on the number of workers.
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"}
@@ -55,10 +58,19 @@ def run_orders(
 
 
 class _Worker:
-    """One process at a time, which takes the next order as soon as it is free."""
+    """One process at a time, and its orders.
+
+    Quick calls are handed over several at once, so that the process need not wait after each answer. It
+    answers them one by one, so a death or a timeout still strikes only the first in the queue.
+    """
+
+    loaded: bool
+    deadline: float
 
     def __init__(self, settings: WorkerSettings, orders: Iterator[Order]) -> None:
         self.settings, self.orders, self.finished = settings, orders, False
+        self.queue: deque[Order] = deque()
+        self.answers, self.since = 0, time.monotonic()
         self._start()
 
     def receive(self) -> Outcome | None:
@@ -69,7 +81,12 @@ class _Worker:
         if isinstance(answer, ProBotError):
             raise answer
         self.settings.imported(imported)
-        self._send_next()
+        if answer:
+            self.queue.popleft()
+            self.answers += 1
+        if not (answer and self.queue):
+            self._hand_over()
+        self.loaded, self.deadline = True, time.monotonic() + (self.settings.timeout or math.inf)
         return answer
 
     def check(self) -> Outcome | None:
@@ -90,8 +107,7 @@ class _Worker:
         stop_child(self.process)
 
     def _start(self) -> None:
-        self.order: Order | None = None
-        self.deadline = math.inf  # importing may take as long as it likes
+        self.loaded, self.deadline = False, math.inf  # importing may take as long as it likes
         self.channel, theirs = Pipe()
         with theirs:
             self.process = start_child(
@@ -103,12 +119,13 @@ class _Worker:
             )
         self._send((self.settings.code, self.settings.vectorized, self.settings.seed))
 
-    def _send_next(self) -> None:
-        self.order = next(self.orders, None)
-        self.finished = self.order is None
-        if self.order:
-            self._send(self.order)
-            self.deadline = time.monotonic() + (self.settings.timeout or math.inf)
+    def _hand_over(self) -> None:
+        """Send what a dead process left in the queue, or else as many orders as take a moment."""
+        pace = self.answers / max(time.monotonic() - self.since, _HANDFUL_SECONDS)
+        if not self.queue:
+            self.queue.extend(islice(self.orders, min(1 + int(pace * _HANDFUL_SECONDS), _LARGEST_HANDFUL)))
+        self.finished = not self.queue
+        self._send(list(self.queue))
 
     def _send(self, message: object) -> None:
         with suppress(ConnectionError):  # it has died, which the next `receive` will find
@@ -126,9 +143,9 @@ class _Worker:
         return self._replace(Failure.EXITED, f"Its process {how}.")
 
     def _replace(self, failure: Failure, detail: str, waited: float = 0.0) -> Outcome:
-        if self.order is None:
+        if not self.loaded:
             raise ProBotError(f"The simulator could not be imported. {detail}")
-        outcome = Outcome(*self.order, failure=failure, detail=detail, waited=waited)
+        outcome = Outcome(*self.queue.popleft(), failure=failure, detail=detail, waited=waited)
         self.stop()
         self._start()
         return outcome

@@ -77,11 +77,15 @@ def serve(parent: Connection) -> None:
         simulator = Simulator(*parent.recv())
     except ProBotError as error:
         return parent.send((error, {}))
-    outcome = None
-    while True:
+
+    def answer(outcome: Outcome | None) -> None:
         parent.send((outcome, simulator.compiled))
         simulator.compiled = {}
-        outcome = simulator.run(*parent.recv())
+
+    answer(None)
+    while True:
+        for order in parent.recv():
+            answer(simulator.run(*order))
 
 
 def _exit_with_parent() -> None:

@@ -122,7 +122,7 @@ def test_a_broken_simulator_gets_a_short_error_after_few_calls(bench, body, sett
     with pytest.raises(ProBotError, match=message) as error:
         bench.run(**{"n_train": 100_000} | settings)
     assert len(str(error.value).splitlines()) < 10 and "probot_lib" not in str(error.value)
-    assert bench.rows_called <= 3100
+    assert bench.rows_called <= 100 * (30 + 32)  # give_up_after, and the most that a worker holds
 
 
 @pytest.mark.parametrize("working_calls", [0, 100])
@@ -131,9 +131,9 @@ def test_failures_of_a_broken_set_up_are_forgotten_once_it_is_mended(bench, work
     with pytest.raises(ProBotError, match="FileNotFoundError"):
         bench.run(vectorized=False)
     bench.write("licence", "")
+    before = bench.rows_called
     bench.run(vectorized=False)
-    assert bench.table("failures").empty
-    assert bench.rows_called in (330, 331)  # the next call is under way by the time the 30th is judged
+    assert (len(bench.table("failures")), bench.rows_called - before) == (0, 300 - working_calls)
 
 
 def test_kill_9_leaves_no_process_and_keeps_finished_calls(new_bench):
