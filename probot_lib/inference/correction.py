@@ -39,17 +39,18 @@ def choose_correction(
     normaliser would be too small and would flatter the correction.
     """
     pred = inverse.predict(data)
-    rows = np.flatnonzero(~pred.outside)[:_MOST_ROWS]
+    observed = likelihood.data(data)
+    rows = np.flatnonzero(~pred.outside & ~observed.isnan().any(1).numpy())[
+        :_MOST_ROWS
+    ]  # as would be corrected
     if len(rows) < _FEWEST_ROWS:
         return Correction(reason="there are too few held-out simulations to test a correction")
     truth = torch.tensor(pred.align(theta)[rows])
-    observed = torch.tensor(likelihood.forward.target_map.values(data)[rows])
     proposal = pred[rows].distribution
     candidates = torch.cat([truth[None], proposal.sample(_DRAWS, torch_generator(seed))])
     flat = candidates.flatten(0, 1)
-    joint = likelihood.log_prior(flat) + likelihood.log_density(
-        flat, observed.repeat(len(candidates), 1)[None]
-    )
+    joint = likelihood.log_density(flat, observed[rows].repeat(len(candidates), 1)[None])
+    joint += likelihood.log_prior(flat).masked_fill(likelihood.fails(flat), -math.inf)
     log_weights = joint.view(len(candidates), -1) - torch.stack(
         [proposal.log_prob(draw) for draw in candidates]
     )

@@ -1,11 +1,15 @@
 """The forward model as a likelihood."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from probot_lib.columns.matching import Table, match
 from probot_lib.inference.prior import Prior
 from probot_lib.models.model import Model
 
@@ -14,29 +18,49 @@ _CHUNK_ROWS = 2048
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Densities for parameters of shape (S, P). The forward model's PIT map is left out: it mends
-    marginals on average over the prior, which does little for a likelihood and costs a great deal."""
+    """Densities for parameters of shape (S, P), in the prior's order.
+
+    The forward model's recalibration is left out: it mends marginals on average over the prior, which does
+    little for a likelihood and costs a great deal.
+    """
 
     forward: Model
     prior: Prior
 
-    def log_prior(self, theta: Tensor, prior: Prior | None = None) -> Tensor:
-        """The log density of `prior` (the simulations' own by default), where simulations can be had."""
-        with np.errstate(divide="ignore"):
-            simulated = self.prior.log_density(theta.numpy())
-            density = simulated if prior is None else prior.log_density(theta.numpy())
-        possible = np.isfinite(simulated) & ~self.forward.is_excluded(theta.numpy())
-        return torch.from_numpy(np.where(possible, density, -np.inf))
+    def data(self, observed: Table) -> Tensor:
+        """Observations as (R, Q) values, with NaN for gaps and sentinels. Constant outputs may be absent."""
+        targets = self.forward.target_map
+        frame = match(observed, self.forward.targets, [target.name for target in targets.varying])
+        constants = {target.name: target.centre for target in targets.targets if not target.scale}
+        return torch.tensor(targets.values(frame.assign(**constants))).nan_to_num(*[math.nan] * 3)
+
+    def log_prior(self, theta: Tensor) -> Tensor:
+        """The log density that the simulations were drawn from."""
+        return torch.from_numpy(self.prior.log_density(theta.numpy()))
+
+    def fails(self, theta: Tensor) -> Tensor:
+        """Whether the parameters lie where the simulator fails, so that they cannot explain any data."""
+        if not self.forward.excluded:
+            return torch.zeros(len(theta), dtype=torch.bool)
+        return torch.from_numpy(
+            self.forward.is_excluded(pd.DataFrame(theta.numpy(), columns=self.prior.names))
+        )
 
     def log_density(self, theta: Tensor, data: Tensor) -> Tensor:
         """The log density of data of shape (R, 1 or S, Q), summed over its R independent observations."""
-        plain = replace(self.forward, repairs=())
-        features = torch.from_numpy(plain.scalers.encode(theta.numpy())[0])
-        parts = zip(
-            features.split(_CHUNK_ROWS), data.expand(-1, len(theta), -1).split(_CHUNK_ROWS, 1), strict=True
-        )
+        features, data = self._features(theta), data.expand(-1, len(theta), -1)
         sums = []
-        for inputs, observations in parts:
-            distribution = plain.distribution(inputs)
+        for inputs, observations in zip(features.split(_CHUNK_ROWS), data.split(_CHUNK_ROWS, 1), strict=True):
+            distribution = self._plain.distribution(inputs)
             sums.append(torch.stack([distribution.log_prob(y) for y in observations]).sum(0))
         return torch.cat(sums)
+
+    @cached_property
+    def _plain(self) -> Model:
+        return replace(self.forward, repairs=())
+
+    def _features(self, theta: Tensor) -> Tensor:
+        """Column by column, since building and matching a table would cost more than the network does."""
+        values = dict(zip(self.prior.names, theta.numpy().T, strict=True))
+        encoded = (column.encode(pd.Series(values[column.name])) for column in self.forward.scalers.inputs)
+        return torch.from_numpy(np.array([row for each in encoded for row in each.features], np.float32).T)

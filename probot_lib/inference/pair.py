@@ -1,28 +1,25 @@
 """A forward and an inverse model, and the posterior that they give together."""
 
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
+import pandas as pd
 
 from probot_lib.columns.matching import Table
 from probot_lib.errors import ProBotError
 from probot_lib.inference.correction import Correction, choose_correction
 from probot_lib.inference.likelihood import Likelihood
-from probot_lib.inference.posterior import Corrected, Posterior, Weighted, weigh
+from probot_lib.inference.posterior import Posterior
 from probot_lib.inference.prior import Prior
-from probot_lib.inference.proposal import Sampler
+from probot_lib.inference.weighting import FEWEST_EFFECTIVE, Weighting
 from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
 from probot_lib.models.model import Model
-from probot_lib.predictive.distribution import Distribution
-from probot_lib.predictive.prediction import Prediction, torch_generator
 
-_FEWEST_EFFECTIVE = 50
-_OUTSIDE = "the observation is unlike those simulated"
-_COLLAPSED = "the effective sample size collapsed"
+_NOISE_FREE = "an output of the simulator is noise-free, so there is no likelihood"
+_MOST_BEYOND = 0.05  # the share of a new prior that may lie where nothing was simulated
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +37,16 @@ class Pair:
     @property
     def correction(self) -> Correction:
         """How far the forward model corrects the inverse one, and why. It is saved with the inverse model."""
-        if obstacle := self._obstacle():
+        if obstacle := self._no_weights or self._no_likelihood:
             return Correction(reason=obstacle)
-        if self.forward.notes["noise_free"]:
-            return Correction(reason="the simulator is noise-free, so it has no likelihood")
         return Correction(**self.inverse.notes.get("correction", {"reason": "no correction has been tested"}))
 
     def tested(self, theta: Table, data: Table, *, seed: int = 0) -> "Pair":
         """A copy whose correction is chosen on these simulations, which training must not have used."""
-        if self._obstacle() or self.forward.notes["noise_free"]:
+        if self._no_weights or self._no_likelihood:
             correction = self.correction
         else:
-            correction = choose_correction(self._likelihood(), self.inverse, theta, data, seed)
+            correction = choose_correction(self._likelihood, self.inverse, theta, data, seed)
         notes = self.inverse.notes | {"correction": correction.model_dump()}
         return replace(self, inverse=replace(self.inverse, notes=notes))
 
@@ -74,124 +69,76 @@ class Pair:
         """
         pred, correction = self.inverse.predict(observed), self.correction
         together = together and len(pred) > 1
-        required = together or prior is not None
-        if required and (
-            obstacle := self._obstacle()
-            or (together and self.forward.notes["noise_free"] and correction.reason)
-        ):
-            raise ProBotError(f"A new prior or several observations need importance weights, but {obstacle}.")
+        if together:
+            self._check_together(pred.answered)
+        new_prior = None if prior is None else self._new_prior(prior)
+        required = together or new_prior is not None
         if not len(pred) or not (required or correction.strength):
             reasons = np.full(len(pred), correction.reason, object)
-            return _posterior(pred, np.full(len(pred), np.nan), reasons)
+            return Posterior.reached(pred, np.full(len(pred), np.nan), reasons)
         groups = [slice(0, len(pred))] if together else [slice(row, row + 1) for row in range(len(pred))]
-        draws = int(np.clip(50_000 // len(groups), 500, 10_000)) if draws is None else draws
-        if draws < 2 * _FEWEST_EFFECTIVE:
-            raise ProBotError(
-                f"A corrected posterior needs at least {2 * _FEWEST_EFFECTIVE} draws, not {draws}."
-            )
-        check_limit(draws, MAX_DRAWS, "draws a row")
-        check_memory(
-            24 * draws * len(groups) * len(pred.names), "These posteriors", "Pass fewer rows or draws."
-        )
+        draws = kept_draws(draws, len(groups), len(pred.names))
+        strength = 1.0 if together else correction.strength
         reason = "the likelihoods of the observations are multiplied" if together else correction.reason
-        weighting = _Weighting(
-            self._likelihood(),
-            self.inverse,
-            1.0 if together else correction.strength,
-            self._new_prior(prior),
-            required,
-            reason,
-        )
-        return weighting.posterior(
-            pred, torch.tensor(self.forward.target_map.values(observed)), groups, draws, seed
-        )
+        reason = f"weighted to a new prior; {reason}" if new_prior else reason
+        weighting = Weighting(self._likelihood, self.inverse, strength, new_prior, required, reason)
+        return weighting.posterior(pred, self._likelihood.data(observed), groups, draws, seed)
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write both models and the prior as one file, whole or not at all. `load_pair` reads it."""
+        from probot_lib.inference.file import save_pair
+
+        save_pair(self, path)
+
+    @cached_property
     def _likelihood(self) -> Likelihood:
         return Likelihood(self.forward, Prior.of(self.prior, self.inverse.targets))
 
-    def _obstacle(self) -> str | None:
+    @cached_property
+    def _no_weights(self) -> str | None:
         if self.prior is None:
             return "the pair was given no prior"
-        if not (self._likelihood().prior.is_continuous and all(self.inverse.target_map.varies)):
+        if not (self._likelihood.prior.is_continuous and all(self.inverse.target_map.varies)):
             return "a parameter is discrete or constant"
         return None
 
-    def _new_prior(self, prior: Any) -> Prior | None:
-        if prior is None:
-            return None
+    @property
+    def _no_likelihood(self) -> str | None:
+        return _NOISE_FREE if self.forward.notes["noise_free"] else None
+
+    def _check_together(self, answered: np.ndarray) -> None:
+        if obstacle := self._no_weights or self._no_likelihood:
+            raise ProBotError(f"These observations cannot be joined, as {obstacle}. Take them one by one.")
+        if not answered.all():
+            raise ProBotError(
+                f"Row {answered.argmin()} (counting from 0) has a gap of a kind that no simulation had. "
+                "Fill it in, or leave the row out."
+            )
+
+    def _new_prior(self, prior: Any) -> Prior:
+        if self._no_weights:
+            raise ProBotError(f"A new prior cannot be weighed in, as {self._no_weights}. Simulate from it.")
         new = Prior.of(prior, self.inverse.targets)
         if not new.is_continuous:
-            raise ProBotError("A new prior must be continuous.")
+            raise ProBotError("A new prior must be continuous. Simulate from it instead.")
         draws = new.draw(4000, np.random.default_rng(0))
-        beyond = (
-            ~np.isfinite(self._likelihood().prior.log_density(draws)) | self.forward.scalers.encode(draws)[2]
-        )
-        if beyond.mean() > 0.05:
+        _, _, outside = self.forward.scalers.encode(pd.DataFrame(draws, columns=new.names))
+        beyond = (outside | ~np.isfinite(self._likelihood.prior.log_density(draws))).mean()
+        if beyond > _MOST_BEYOND:
             raise ProBotError(
-                f"{beyond.mean():.0%} of the new prior lies where nothing was simulated. "
+                f"{beyond:.0%} of the new prior lies where nothing was simulated. "
                 "Narrow it, or simulate from a wider prior."
             )
         return new
 
 
-@dataclass(frozen=True)
-class _Weighting:
-    """`required` means that the inverse model answers another question, so it cannot stand in."""
-
-    likelihood: Likelihood
-    inverse: Model
-    strength: float
-    prior: Prior | None
-    required: bool
-    reason: str
-
-    def posterior(
-        self, pred: Prediction, data: Tensor, groups: list[slice], draws: int, seed: int
-    ) -> Posterior:
-        generator = torch_generator(seed)
-        rows = [self._answer(pred[group], data[group], draws, generator) for group in groups]
-        sources, values, ess, reasons = zip(*rows, strict=True)
-        answered = np.array([pred.answered[group].all() for group in groups])
-        outside = np.array([pred.outside[group].any() for group in groups])
-        corrected = replace(
-            pred, source=Corrected(torch.stack(values, 1), sources), answered=answered, outside=outside
+def kept_draws(draws: int | None, rows: int, parameters: int) -> int:
+    """The draws for each of this many posteriors: those asked for, if they can be had, or the default."""
+    draws = int(np.clip(50_000 // rows, 500, 10_000)) if draws is None else draws
+    if not isinstance(draws, int | np.integer) or draws < 2 * FEWEST_EFFECTIVE:
+        raise ProBotError(
+            f"`draws` must be a whole number of at least {2 * FEWEST_EFFECTIVE}, not {draws!r}."
         )
-        return _posterior(corrected, np.array(ess), np.array(reasons, object))
-
-    def _answer(
-        self, pred: Prediction, data: Tensor, draws: int, generator: torch.Generator
-    ) -> tuple[Weighted | Distribution, Tensor, float, str]:
-        inverse, reason = [pred[row].distribution for row in range(len(pred))], _OUTSIDE
-        if pred.answered.all() and (self.required or not pred.outside.any()):
-            target = partial(self._log_target, data[:, None])
-            sampler = Sampler(
-                target, inverse, self.prior or self.likelihood.prior, self.inverse.target_map.warps
-            )
-            weighted, particles = weigh(sampler, draws, generator)
-            if particles.ess >= _FEWEST_EFFECTIVE:
-                return weighted, particles.resample(draws, generator), particles.ess, self.reason
-            if self.required:
-                raise ProBotError(
-                    f"The effective sample size collapsed to {particles.ess:.0f}: the observations and the prior "
-                    "hardly overlap. Check them, or simulate near them."
-                )
-            reason = _COLLAPSED
-        return inverse[0], inverse[0].sample(draws, generator)[:, 0], np.nan, reason
-
-    def _log_target(self, data: Tensor, theta: Tensor, log_inverse: Tensor) -> Tensor:
-        """The prior times a blend of two likelihoods: the forward model's, and inverse / old prior."""
-        log_density = old = self.likelihood.log_prior(theta)
-        if self.prior:
-            log_density = self.likelihood.log_prior(theta, self.prior)
-        if self.strength < 1:
-            log_density = log_density + (1 - self.strength) * (log_inverse - old)
-        if self.strength > 0:
-            log_density = log_density + self.strength * self.likelihood.log_density(theta, data)
-        return log_density
-
-
-def _posterior(pred: Prediction, ess: Any, reasons: Any) -> Posterior:
-    shared = {field.name: getattr(pred, field.name) for field in fields(Prediction)}
-    return Posterior(
-        **shared, method=np.where(np.isnan(ess), "inverse", "corrected"), ess=ess, reason=reasons
-    )
+    check_limit(draws, MAX_DRAWS, "draws a row")
+    check_memory(24 * draws * rows * parameters, "These posteriors", "Pass fewer rows or draws.")
+    return draws

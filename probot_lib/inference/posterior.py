@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Generator, Tensor
 
 from probot_lib.columns.matching import Array
 from probot_lib.errors import ProBotError
+from probot_lib.inference.export import to_arviz
 from probot_lib.inference.proposal import Particles, Sampler
 from probot_lib.predictive.distribution import Distribution, RowIndex
 from probot_lib.predictive.draws import Draws
@@ -35,6 +36,16 @@ class Posterior(Prediction):
     ess: Array
     reason: NDArray[np.object_]
     _per_row: ClassVar[tuple[str, ...]] = (*Prediction._per_row, "method", "ess", "reason")
+
+    @classmethod
+    def reached(cls, pred: Prediction, ess: Array, reason: NDArray[np.object_]) -> "Posterior":
+        """`pred` with its account. The rows that have an effective sample size are the corrected ones."""
+        shared = {part.name: getattr(pred, part.name) for part in fields(Prediction)}
+        return cls(**shared, method=np.where(np.isnan(ess), "inverse", "corrected"), ess=ess, reason=reason)
+
+    def to_arviz(self, draws: int = 4000, seed: int | None = 0) -> Any:
+        """An `InferenceData` of one chain. Several rows lie along its dimension `observation`."""
+        return to_arviz(self, draws, seed)
 
     def __repr__(self) -> str:
         lines = [f"<Posterior of {', '.join(self.names)} for {len(self):,} rows"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,19 +55,20 @@ class Prior:
         }
 
     def log_density(self, theta: Array) -> Array:
-        parts = np.split(theta, np.cumsum([_width(block) for block in self.blocks])[:-1], 1)
-        each = (
-            block.logpdf(part).reshape(len(theta), -1).sum(1)
-            for block, part in zip(self.blocks, parts, strict=True)
-        )
-        return np.sum(list(each), 0)
+        parts = zip(self.blocks, np.split(theta, np.cumsum(self._widths)[:-1], 1), strict=True)
+        with np.errstate(divide="ignore"):
+            return np.hstack([block.logpdf(part).reshape(len(theta), -1) for block, part in parts]).sum(1)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        shapes = [(count, _width(block)) if hasattr(block, "support") else count for block in self.blocks]
         parts = (
-            block.rvs(size=shape, random_state=rng) for block, shape in zip(self.blocks, shapes, strict=True)
+            block.rvs(size=(count, width) if hasattr(block, "support") else count, random_state=rng)
+            for block, width in zip(self.blocks, self._widths, strict=True)
         )
         return np.hstack([np.reshape(part, (count, -1)) for part in parts]).astype(np.float64)
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        return [_width(block) for block in self.blocks]
 
 
 def _width(block: Any) -> int:

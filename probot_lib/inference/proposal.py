@@ -19,6 +19,7 @@ from probot_lib.predictive.warped import Warped
 _PRIOR_SHARE, _INVERSE_SHARE = 0.03, 0.12
 _GOOD_ENOUGH = 0.6  # effective draws for each draw
 _MOST_ROUNDS = 15
+_LEAST_GAIN = 0.01  # nats a point, for one more round of fitting a mixture
 _CHUNK_ROWS = 2048
 
 
@@ -52,11 +53,11 @@ class Sampler:
     mixture misses is still drawn, with a weight that makes up for it.
 
     Attributes:
-        log_target: The unnormalised log density of parameters, given `inverse`'s log density of them.
-        inverse: One-row distributions, one for each observation.
+        log_target: The unnormalised log density of parameters, given `inverse`'s and `prior`'s of them.
+        inverse: One-row distributions, of the observations.
     """
 
-    log_target: Callable[[Tensor, Tensor], Tensor]
+    log_target: Callable[[Tensor, Tensor, Tensor], Tensor]
     inverse: Sequence[Distribution]
     prior: Prior
     warps: Sequence[Warp]
@@ -64,7 +65,7 @@ class Sampler:
 
     def log_density(self, theta: Tensor) -> Tensor:
         """Of the target, unnormalised."""
-        return self.log_target(theta, self._log_inverse(theta))
+        return self.log_target(theta, self._log_inverse(theta), self._log_prior(theta))
 
     def draw(self, count: int, generator: Generator) -> Particles:
         from_prior = math.ceil(count * _PRIOR_SHARE)
@@ -75,14 +76,14 @@ class Sampler:
         if self.fitted:
             draws.append(self.fitted.sample(max(1, count - sum(map(len, draws))), generator)[:, 0])
         theta = torch.cat(draws)
-        log_inverse = self._log_inverse(theta)
-        densities = [torch.from_numpy(self.prior.log_density(theta.numpy())), log_inverse]
+        log_prior, log_inverse = self._log_prior(theta), self._log_inverse(theta)
+        densities = [log_prior, log_inverse]
         counts = [from_prior, each * len(self.inverse)]
         if self.fitted:
-            densities.append(_log_prob(self.fitted, theta))
+            densities.append(log_prob_of_many(self.fitted, theta))
             counts.append(len(draws[-1]))
         log_proposal = (torch.stack(densities, 1) + (torch.tensor(counts) / len(theta)).log()).logsumexp(1)
-        log_weights = self.log_target(theta, log_inverse) - log_proposal
+        log_weights = self.log_target(theta, log_inverse, log_prior) - log_proposal
         return Particles(theta, log_weights.nan_to_num(-math.inf, -math.inf, -math.inf))
 
     def adapted(self, count: int, generator: Generator) -> tuple["Sampler", Particles]:
@@ -101,8 +102,11 @@ class Sampler:
                 break
         return sampler, particles
 
+    def _log_prior(self, theta: Tensor) -> Tensor:
+        return torch.from_numpy(self.prior.log_density(theta.numpy()))
+
     def _log_inverse(self, theta: Tensor) -> Tensor:
-        each = torch.stack([_log_prob(part, theta) for part in self.inverse])
+        each = torch.stack([log_prob_of_many(part, theta) for part in self.inverse])
         return each.logsumexp(0) - math.log(len(each))
 
     def _fit(self, particles: Particles, generator: Generator) -> Distribution:
@@ -123,6 +127,7 @@ def fit_mixture(points: Tensor, components: int, rounds: int = 12) -> Mixture:
     centre, scale = points.mean(0), points.std(0).clamp(min=1e-150)
     z, size = (points - centre) / scale, points.shape[1]
     shares = torch.nn.functional.one_hot(torch.cdist(z, z[:components]).argmin(1), components).T.to(z)
+    score = -math.inf
     for _ in range(rounds):
         totals = shares.sum(1) + 1e-6
         means = shares @ z / totals[:, None]
@@ -132,7 +137,11 @@ def fit_mixture(points: Tensor, components: int, rounds: int = 12) -> Mixture:
         borrowed = size * scatter.sum(0) / len(z) + 1e-9 * torch.eye(size)
         covariances = (scatter + borrowed) / (totals + size)[:, None, None]
         mixture = Mixture((totals / totals.sum()).log()[:, None], means[..., None], Full.of(covariances))
-        shares = mixture.component_log_probs(z).softmax(0)
+        parts = mixture.component_log_probs(z)
+        whole = parts.logsumexp(0)
+        shares, before, score = (parts - whole).clamp(min=-60).exp(), score, float(whole.mean())
+        if score - before < _LEAST_GAIN:
+            break
     return replace(mixture, covariance=Full.of(1.25 * covariances)).affine(centre, scale)
 
 
@@ -143,5 +152,6 @@ def _softened(particles: Particles, fewest: float) -> Particles:
     return particles
 
 
-def _log_prob(one_row: Distribution, theta: Tensor) -> Tensor:
+def log_prob_of_many(one_row: Distribution, theta: Tensor) -> Tensor:
+    """In chunks that stay in the processor's cache."""
     return torch.cat([one_row.log_prob(part) for part in theta.split(_CHUNK_ROWS)])

@@ -102,7 +102,7 @@ def test_strange_rows_fall_back_one_by_one(mended):
 
 
 def test_a_mode_that_the_inverse_model_lacks_is_found():
-    def log_target(theta, log_inverse):
+    def log_target(theta, log_inverse, log_prior):
         modes = torch.distributions.Normal(torch.tensor([-2.0, 2.0]), 0.05).log_prob(theta)
         return (modes + torch.tensor([0.3, 0.7]).log()).logsumexp(1)
 

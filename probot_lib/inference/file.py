@@ -1,0 +1,75 @@
+"""The pair file: a ZIP archive of the two model files, and the prior by its SciPy names and parameters."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+from scipy import stats
+
+from probot_lib.errors import ProBotError
+from probot_lib.inference.pair import Pair
+from probot_lib.inference.prior import Prior
+from probot_lib.models.model import load
+from probot_lib.tables.write import whole_file
+
+_MODELS, _PRIOR = ("forward.probot", "inverse.probot"), "prior.json"
+_JOINT_NORMAL = "multivariate_normal"
+
+
+def save_pair(pair: Pair, path: str | PathLike[str]) -> None:
+    blocks = [] if pair.prior is None else Prior.of(pair.prior, pair.inverse.targets).blocks
+    prior = json.dumps(
+        [_describe(block) for block in blocks], default=lambda array: np.asarray(array).tolist()
+    )
+    with TemporaryDirectory() as folder, whole_file(Path(path)) as file, ZipFile(file, "w") as archive:
+        for name, model in zip(_MODELS, (pair.forward, pair.inverse), strict=True):
+            model.save(Path(folder, name))
+            archive.writestr(ZipInfo(name), Path(folder, name).read_bytes())  # undated, so reproducible
+        archive.writestr(ZipInfo(_PRIOR), prior)
+
+
+def load_pair(path: str | PathLike[str]) -> Pair:
+    """Read a pair that `Pair.save` wrote. No code in the file is run."""
+    if not Path(path).is_file():
+        raise ProBotError(f"There is no pair file at {path}. Check the path.")
+    try:
+        with TemporaryDirectory() as folder, ZipFile(path) as archive:
+            forward, inverse = (load(archive.extract(name, folder)) for name in _MODELS)
+            blocks = [_build(*block) for block in json.loads(archive.read(_PRIOR))]
+            return Pair(forward, inverse, blocks or None)
+    except ProBotError as error:
+        raise ProBotError(f"In {path}: {str(error).replace(folder + '/', '')}") from error
+    except (BadZipFile, KeyError, TypeError, ValueError) as error:
+        raise ProBotError(
+            f"{path} is not a ProBot pair, or it is damaged. Copy it again; for a single model, use `load`."
+        ) from error
+
+
+def _describe(block: Any) -> tuple[str, Any, Any]:
+    if type(block) is type(stats.multivariate_normal()):
+        return _JOINT_NORMAL, [block.mean, block.cov], {}
+    family = getattr(block, "dist", None)
+    if family is None or type(family) is not type(_family(family.name)):
+        raise ProBotError(
+            f"A prior of type {type(family or block).__name__} is none of SciPy's named distributions. "
+            "Save the two models, and join them again with Pair(forward, inverse, prior)."
+        )
+    return family.name, block.args, block.kwds
+
+
+def _build(name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    return _family(name)(*arguments, **keywords)
+
+
+def _family(name: str) -> Any:
+    """SciPy's distribution of this name, and none of its other functions."""
+    family = getattr(stats, name, None)
+    return (
+        family
+        if name == _JOINT_NORMAL or isinstance(family, stats.rv_continuous | stats.rv_discrete)
+        else None
+    )
