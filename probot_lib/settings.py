@@ -108,6 +108,7 @@ _PLAIN_NETWORK = {
     "weight_decay": 0.0,
     "weight_average": False,
     "balance": 0.0,
+    "outlier_share": 0.0,
     "early_stop": "never",
     "restore_best": False,
     "recalibrate": "never",
@@ -150,6 +151,7 @@ class ModelSettings(Settings):
     covariance: Literal["diagonal", "full", "low-rank"] | None = None
     rank: Annotated[Count, Field(le=MAX_COMPONENTS)] | None = None
     variance_floor: NonNegative = 0.0
+    outlier_share: Annotated[float, Field(ge=0, le=0.1)] | None = None
 
     hidden: Annotated[list[Annotated[Count, Field(le=MAX_WIDTH)]], Field(min_length=1)] | None = None
     activation: Literal["silu", "relu", "leaky_relu", "gelu", "elu", "tanh", "sigmoid", "softplus"] = "silu"

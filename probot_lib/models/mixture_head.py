@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Generator, Tensor
+from torch.nn import functional
 
 from probot_lib.models.head import Head
 from probot_lib.models.network import Network
@@ -13,6 +14,7 @@ from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ModelSettings
 
 _LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
+_LOG_OUTLIER_WIDENING = math.log(6)
 
 
 class MixtureNetwork(Head):
@@ -49,7 +51,11 @@ class MixtureNetwork(Head):
         if self.floor:
             log_sd = ((2 * log_sd).exp() + self.floor).log() / 2
         covariance = Diagonal(log_sd) if self.form is Diagonal else self.form(log_sd, extra)  # type: ignore[call-arg]
-        return Mixture(logits[:, :, 0].log_softmax(1), means, covariance)
+        mixture, share = (
+            Mixture(logits[:, :, 0].log_softmax(1), means, covariance),
+            self.settings.outlier_share,
+        )
+        return _with_outlier_component(mixture, share) if share and generator is None else mixture
 
     def whiten_for(self, y: Tensor, jitter: float) -> None:
         """Work in the basis in which these (N, D) targets, jittered, are uncorrelated."""
@@ -84,6 +90,21 @@ class PointNetwork(Head):
     def forward(self, x: Tensor, generator: Generator | None = None) -> Mixture:
         means = self.network(x, generator).unsqueeze(1)
         return Mixture(torch.zeros_like(means[:, :, 0]), means, Diagonal(torch.zeros_like(means)))
+
+
+def _with_outlier_component(mixture: Mixture, share: float) -> Mixture:
+    """Add a light, wide average of the components, so that no freak row is declared impossible."""
+
+    def extended(values: Tensor) -> Tensor:
+        return torch.cat([values, (mixture.weights * values).sum(1, keepdim=True)], 1)
+
+    covariance = mixture.covariance.map(extended)
+    log_sd = covariance.log_sd[:, -1]
+    log_sd += (-log_sd).clamp(0, _LOG_OUTLIER_WIDENING)  # but no wider than the target itself
+    log_weights = functional.pad(
+        mixture.log_weights + math.log1p(-share), (0, 0, 0, 1), value=math.log(share)
+    )
+    return Mixture(log_weights, extended(mixture.means), covariance)
 
 
 def _covariance_form(targets: int, settings: ModelSettings) -> tuple[type[Covariance], int]:

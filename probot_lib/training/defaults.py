@@ -1,6 +1,7 @@
 """Defaults that follow from the size of a problem, and the candidates that validation decides between."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
@@ -47,6 +48,7 @@ def density_plans(settings: ModelSettings, rows: int, scale: Tensor, *, noise_fr
             members=1,
             batch_size=min(rows, 512),
             steps=400,
+            outlier_share=0.0,
             weight_decay=0.0,
         )
     settings = fill(settings, batch_size=_clip(rows // 6, 16, 512 if rows > _MANY_ROWS else 256))
@@ -55,16 +57,18 @@ def density_plans(settings: ModelSettings, rows: int, scale: Tensor, *, noise_fr
         settings,
         hidden=[64] * 4,
         members=5 if rows < _FEW_ROWS else 3 if rows < _MANY_ROWS else 2,
-        steps=min(100 * batches, 3000 + rows // 25),
+        steps=min(200 * batches, 2400 + rows // 20),
         learning_rate=0.01,
-        weight_decay=2 / max(batches, 6),  # at that rate, a weight fades over some 50 epochs
+        weight_decay=min(0.1, 2 / batches),  # at that rate, a weight fades over 50 epochs or more
+        outlier_share=3e-4,
         balance=0.5 * (settings.head == "mixture" and settings.loss == "nll"),
     )
     widest = "full" if targets <= _MOST_TARGETS_FULL else "low-rank"
     many = _clip(400 // (1 + targets * (targets + 3) // 2), 3, 16 if targets > 1 else 5)
     forms = [(many, widest)]
     if settings.head == "mixture" and settings.loss == "nll" and not noise_free and targets > 1:
-        forms += [(1, widest), (1, "diagonal"), (5, "diagonal")]
+        # With few targets a diagonal saves little, and short trials flatter it.
+        forms += [(1, widest), *([(1, "diagonal"), (5, "diagonal")] if targets > 3 else [])]
     candidates = [fill(settings, components=components, covariance=form) for components, form in forms]
     jitter = (_NOISE_FREE_JITTER if noise_free else _JITTER) * (targets > 1)
     seen = max(1, round(rows * settings.bagging))
@@ -73,6 +77,17 @@ def density_plans(settings: ModelSettings, rows: int, scale: Tensor, *, noise_fr
         for place, candidate in enumerate(candidates)
         if candidate not in candidates[:place]
     ]
+
+
+def refit_plan(plan: Plan, best_epoch: int) -> Plan | None:
+    """For a run that overfitted early: far stronger weight decay, on a schedule that ends sooner."""
+    if best_epoch > plan.epochs / 3 or best_epoch + plan.patience > plan.epochs:
+        return None
+    stronger = {
+        "weight_decay": 10 * (plan.settings.weight_decay or 0),
+        "epochs": min(plan.epochs, max(2 * best_epoch, plan.epochs // 3)),
+    }
+    return replace(plan, phase="refit", settings=plan.settings.model_copy(update=stronger))
 
 
 def _clip(value: int, low: int, high: int) -> int:

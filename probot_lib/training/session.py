@@ -23,6 +23,7 @@ class Trained(NamedTuple):
     head: Head
     best_loss: float
     best_epoch: int
+    epochs_before: int  # of earlier phases
 
     def errors(self, rows: Examples) -> Tensor:
         """Of the members' mean, (N, D)."""
@@ -63,4 +64,4 @@ class Session:
 
         loop = Loop(head, loss, plan, training, validation, self.seed)
         head = loop.run(self.checkpoint, report).cpu().requires_grad_(False)
-        return Trained(head, loop.progress.best_loss, before + loop.progress.best_epoch)
+        return Trained(head, loop.progress.best_loss, loop.progress.best_epoch, before)

@@ -14,7 +14,7 @@ from probot_lib.models.model import Model
 from probot_lib.models.target_map import TargetMap
 from probot_lib.settings import ModelSettings
 from probot_lib.training.checkpoint import Checkpoint
-from probot_lib.training.defaults import density_plans
+from probot_lib.training.defaults import density_plans, refit_plan
 from probot_lib.training.examples import Rows, encode
 from probot_lib.training.hardware import choose_device, one_quick_thread
 from probot_lib.training.loop import HistoryRow
@@ -82,12 +82,17 @@ def _fit(session: Session, scalers: Scalers, settings: ModelSettings) -> Model:
     }
     plan = min(plans, key=lambda plan: trials.get(_label(plan), 0))
     trained = session.run(plan, loss, training, validation)
+    left_open = settings.weight_decay is None and settings.epochs is None and settings.steps is None
+    if left_open and plan.settings.weight_decay and (stronger := refit_plan(plan, trained.best_epoch)):
+        refitted = session.run(stronger, loss, training, validation)
+        if refitted.best_loss < trained.best_loss:
+            plan, trained = stronger, refitted
     if settings.fits_mean_only:
         trained.head.point_sd.copy_(
             trained.errors(validation).square().nanmean(0).sqrt().nan_to_num(1).clamp(min=1e-7)
         )
     notes = {
-        "best_epoch": trained.best_epoch,
+        "best_epoch": trained.epochs_before + trained.best_epoch,
         "mean_first": [name for name, share in shares.items() if share],
         "noise_free": exact,
         "trials": {label: round(value + validation.log_jacobian, 4) for label, value in trials.items()},
