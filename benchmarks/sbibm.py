@@ -3,7 +3,7 @@
     python benchmarks/sbibm.py DATA/sbibm --out results                        # fit, draw, score
     python benchmarks/sbibm.py DATA/sbibm --out results --methods probot nsf   # needs `pip install sbi`
 
-ProBot gets `fit_pair(theta, data, prior=…)` and sbi gets its defaults. Draws and scores are kept in --out, so a
+ProBot gets `fit_pair(theta, data, prior=…)` and sbi gets its defaults. Results are kept in --out, so a
 second call goes on where the first stopped. Scoring is slow: `--step draw` does only the timed part, and
 `--step score` the rest, which can run in several processes over different --tasks.
 """

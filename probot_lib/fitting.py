@@ -108,7 +108,8 @@ def _fit(
     )
     scalers = fit_scalers(training.x, training.y, columns, scaling=model.scaling, carry_constants=simulated)
     trained = train(training, validation, scalers, model, seed=seed, **options)
-    return calibrate(trained, calibration.x, calibration.y, seed=seed, weights=calibration.weights)
+    seen = (training.x, validation.x)
+    return calibrate(trained, calibration.x, calibration.y, seed=seed, weights=calibration.weights, seen=seen)
 
 
 def _side_by_side(fits: list[Callable[..., Model]]) -> list[Model]:

@@ -14,7 +14,6 @@ from probot_lib.limits import MAX_CATEGORIES, check_limit
 from probot_lib.settings import Scaling, Settings
 
 Flags = NDArray[np.bool_]
-_RANGE_SLACK = 0.02  # fresh rows from the same source overshoot the training range a little
 
 
 class Encoded(NamedTuple):
@@ -32,7 +31,7 @@ class NumberInput(Settings):
     soft_log: float = 0.0  # the unit of an inverse hyperbolic sine, if any
     centre: float = 0.0
     scale: float = 1.0
-    low: float = -math.inf  # the training range without wild outliers, as feature values
+    low: float = -math.inf  # the expected range, as feature values
     high: float = math.inf
     sentinels: list[float] = []
     gaps: bool = False
@@ -52,10 +51,9 @@ class NumberInput(Settings):
         gap = np.logical_or.reduce([~np.isfinite(values), *coded])
         feature = (self.compress(values) - self.centre) / self.scale
         feature[gap] = 0
-        slack = _RANGE_SLACK * (self.high - self.low)
-        outside = ~gap & ((feature < self.low - slack) | (feature > self.high + slack))
+        outside = ~gap & ((feature < self.low) | (feature > self.high))
         if outside.any():  # far values level off, so that none can swamp the network
-            edge = feature[outside].clip(self.low - slack, self.high + slack)
+            edge = feature[outside].clip(self.low, self.high)
             feature[outside] = edge + 3 * np.tanh((feature[outside] - edge) / 3)
         if self.gaps:
             return Encoded([feature, gap, *coded], np.zeros_like(gap), outside)
@@ -105,7 +103,9 @@ def fit_number(
     if scaling == "robust-log":
         centre, scale = np.median(plain), np.ptp(np.quantile(plain, [0.25, 0.75])) or scale
     scale = scale or abs(centre) or 1.0
-    low, high = (core.min() - centre) / scale, (core.max() - centre) / scale
+    # Fresh rows from the same source overshoot the training range, the more so if that had few rows.
+    slack = np.ptp(core) * (0.01 + 4 * len(core) ** -0.6)
+    low, high = (core.min() - slack - centre) / scale, (core.max() + slack - centre) / scale
     return NumberInput(**column.model_dump() | {"centre": centre, "scale": scale, "low": low, "high": high})
 
 

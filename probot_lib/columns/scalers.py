@@ -144,8 +144,8 @@ def _all_positive(values: Array, sentinels: list[float]) -> bool:
 def _undeclared_sentinels(name: str, values: Array, notes: list[str]) -> list[float]:
     found = survey.find_sentinels(values[np.isfinite(values)])
     notes += [
-        f"In {name!r}, {code:g} ({np.count_nonzero(values == code):,} training rows) lies far from all other values and "
-        "is read as a code for 'no value'. If it is a measurement, set the column's `missing` to []."
+        f"In {name!r}, {code:g} ({np.count_nonzero(values == code):,} training rows) lies far from all other "
+        "values and is read as a code for 'no value'. If it is a real one, set the column's `missing` to []."
         for code in found
     ]
     return found
@@ -157,7 +157,8 @@ def _check_usable(
     if not inputs:
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:10])
         raise ProBotError(
-            f"No input can be used ({reasons or 'none given'}). Add one that varies, or name one under `include`."
+            f"No input can be used ({reasons or 'none given'}). "
+            "Add one that varies, or name one under `include`."
         )
     constant = [target.name for target in targets if not target.scale]
     if not targets:

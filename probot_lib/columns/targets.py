@@ -69,6 +69,7 @@ def check_values(target: Target, values: Array) -> None:
         check_positive(target.name, values)
     if len(beyond := values[(values < target.low) | (values > target.high)]):
         raise ProBotError(
-            f"Target {target.name!r} has {len(beyond):,} values outside its bounds [{target.low:g}, {target.high:g}], "
-            f"such as {beyond[0]:g}. Widen the bounds, or declare such values under `missing`."
+            f"Target {target.name!r} has {len(beyond):,} values outside its bounds "
+            f"[{target.low:g}, {target.high:g}], such as {beyond[0]:g}. "
+            "Widen the bounds, or declare such values under `missing`."
         )

@@ -111,7 +111,7 @@ class AutoregressiveMixture(GenerativeHead):
 
 
 class Flow(GenerativeHead):
-    """A neural spline flow: zuko's rational-quadratic splines, with the targets' order reversed between layers."""
+    """A neural spline flow: zuko's splines, with the targets' order reversed between layers."""
 
     def __init__(
         self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]

@@ -12,7 +12,7 @@ from probot_lib.settings import ModelSettings
 
 
 class Forecast(Protocol):
-    """The members' distributions while they train, in single precision. Results have a leading member axis."""
+    """The members' distributions while they train. Results have a leading member axis."""
 
     @property
     def mean(self) -> Tensor: ...

@@ -64,7 +64,7 @@ class Loop:
                 report(row)
         if not self.progress.best_epoch:
             raise ProBotError(
-                "Training diverged in its first epoch. Lower `learning_rate`, or check the targets for wild values."
+                "Training diverged at once. Lower `learning_rate`, or check the targets for wild values."
             )
         diverged = not math.isfinite(self.progress.losses[-1])
         return self.best if self.settings.restore_best or diverged else self.average
