@@ -7,6 +7,8 @@ that direction, so a new diagnostic is a function in `pipeline/stages/` and one 
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from probot_lib.flows.assessment import assessment_stages, check_columns
+from probot_lib.flows.posterior import pair_stages
 from probot_lib.pipeline.stage import Stage
 from probot_lib.pipeline.study import Direction, Study
 from probot_lib.tasks.dataset import Dataset
@@ -18,11 +20,15 @@ _PARTS = ("predict", "sample", "pit", "tarp")
 
 def plan(study: Study, data: Dataset, progress: Callable[[str], Any]) -> Iterator[Stage]:
     """Yield every stage between the rows and the page, each after those that it reads."""
+    check_columns(study, data)
     group, test = (study.table.group, study.table.test) if study.table else (None, 0.0)
     arguments = {"rows": data.rows, "seed": study.seed, "group": group, "test": test}
+    arguments["extra"] = study.calibration.extra_rows
     yield Stage("split", f"{STAGES}.split:split", arguments, inline=True)
     for direction in study.directions:
         yield from _direction(study, data, direction, progress)
+    if study.has_pair:
+        yield from pair_stages(study, data)
 
 
 def _direction(
@@ -61,6 +67,8 @@ def _direction(
 
     rows = {"model": made("train", "uncalibrated.probot"), "rows": calibration}
     how = {"recalibrate": settings.recalibrate, "failed": data.failed if direction == "forward" else []}
+    rows |= {"seen": [training, validation], "group": study.table and study.table.group}
+    how |= {"wanted": study.calibration}
     yield stage("calibrate", rows | how | common)
 
     for part in _PARTS:
@@ -69,6 +77,12 @@ def _direction(
             part, {"part": part, "model": model, "rows": test, "seed": study.seed} | draws, "diagnose"
         )
     parts = [made(part, f"{part}.parquet") for part in _PARTS]
-    yield stage("report", {"parts": parts, "history": made("train", "history.csv"), "rows": test, "x": x})
+    uncalibrated = {"part": "pit", "model": made("train", "uncalibrated.probot")}
+    yield stage("before", uncalibrated | {"rows": test, "seed": study.seed}, "diagnose")
+    rows = {"parts": [*parts, made("before", "pit.parquet")], "history": made("train", "history.csv")}
+    regions = study.diagnostics.model_dump(include={"group", "clusters", "neighbours"})
+    yield stage("report", rows | {"rows": test, "x": x, "seed": study.seed} | regions)
+    yield from assessment_stages(study, direction, {"model": model, "rows": test}, y)
     yield stage("validate", {"model": model, "rows": validation} | common)
-    yield stage("package", {"model": model})
+    if direction == "forward" or not study.has_pair:  # a pair's inverse model first gets its correction
+        yield stage("package", {"model": model})

@@ -17,7 +17,7 @@ from probot_lib.pipeline.cache import remember_latest
 from probot_lib.pipeline.display import console
 from probot_lib.pipeline.facts import facts, settings_of
 from probot_lib.pipeline.record import make_record
-from probot_lib.pipeline.result import Result, check_gate, summarise
+from probot_lib.pipeline.result import Result, check_gate, reports, summarise
 from probot_lib.pipeline.stage import Output, Stage
 from probot_lib.pipeline.store import Store, matches
 from probot_lib.pipeline.study import Study, load_study
@@ -104,8 +104,8 @@ def _run_stages(study: Study, stages: Stages) -> dict[str, Output]:
     for stage in plan(study, data, stages.progress):
         stages.submit(stage)
     outputs = stages.wait()
-    reports: dict[str, Output] = {direction: outputs[f"report_{direction}"] for direction in study.directions}
-    files = {direction: [report[name] for name in report.files] for direction, report in reports.items()}
+    shown = reports(study, outputs) | ({"observed": outputs["observed"]} if study.observed else {})
+    files = {section: [output[name] for name in output.files] for section, output in shown.items()}
     arguments = {"title": study.name, "facts": facts(study, outputs), **files}
     stages.submit(Stage("page", f"{STAGES}.page:page", arguments, inline=True))
     return stages.wait()

@@ -22,6 +22,8 @@ HEADLINE_METRICS = {
     "tarp_distance_ks": "KS distance: distance TARP",
 }
 
+_MOST_OBSERVATIONS = 5
+
 
 def print_json(content: Any) -> None:
     print(json.dumps(content, indent=1))
@@ -57,7 +59,27 @@ def print_result(result: Result, as_json: bool) -> None:
     for direction, verdict in result["verdicts"].items():
         print(f"{direction.capitalize()}: {verdict['headline']}")
     paths = {"Report": result["report"]} | {f"{d.capitalize()} model": p for d, p in result["models"].items()}
+    if posterior := result["posterior"]:
+        print(f"Method of the posterior: {posterior['method']} ({posterior['reason']}).")
+        paths["Pair"] = posterior["pair"]
+    if observed := result["observed"]:
+        _print_observed(observed)
+        paths |= {"Draws": observed["draws"], "Summary": observed["summary"]}
     print()
     for label, path in paths.items():
         print(f"{label:<14} {min(path, os.path.relpath(path), key=len)}")
     print(f"{'MLflow run':<14} {result['run_id']}  (`probot ui` shows it)")
+
+
+def _print_observed(observed: dict[str, Any]) -> None:
+    rows = [
+        [each["observation"], name, *statistics.values(), each["method"], each["ess"] and round(each["ess"])]
+        for each in observed["posteriors"][:_MOST_OBSERVATIONS]
+        for name, statistics in each["parameters"].items()
+    ]
+    print()
+    print_table(["Observation", "Parameter", "Mean", "SD", "5%", "Median", "95%", "Method", "ESS"], rows)
+    if (more := len(observed["posteriors"]) - _MOST_OBSERVATIONS) > 0:
+        print(f"The summary has {more:,} more.")
+    for warning in observed["warnings"]:
+        print(f"Warning: {warning}")

@@ -18,6 +18,7 @@ def write_page(
     *,
     title: str = "Calibration report",
     facts: Mapping[str, Any] | None = None,
+    observed: Path | None = None,
 ) -> Path:
     """Join saved reports into one page, and return its path.
 
@@ -27,6 +28,7 @@ def write_page(
         title: The page's heading.
         facts: Further sections by heading. Each is a sentence, a list of sentences, a mapping, or a list of
             mappings (the rows of a table). Empty ones are skipped.
+        observed: The folder of a study's `observed` stage.
     """
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     environment = Environment(
@@ -34,6 +36,7 @@ def write_page(
     )
     page = environment.from_string(source).render(
         title=title,
+        observed=observed and _read_findings(observed),
         reports={name: _read_findings(Path(folder)) for name, folder in folders.items()},
         facts={heading: fact for heading, fact in (facts or {}).items() if fact},
     )

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from probot_lib.pipeline.result import posterior_method
 from probot_lib.pipeline.stage import Output
 from probot_lib.pipeline.study import Study
 
@@ -21,6 +22,7 @@ def facts(study: Study, outputs: Mapping[str, Output]) -> dict[str, Any]:
     split = outputs["split"].read_json("metrics.json")
     rows = {name.removesuffix("_rows").capitalize(): count for name, count in split.items()}
     return {
+        "Which method gives the posterior": _method(outputs["correct_inverse"]) if study.has_pair else "",
         **(_failures(outputs["failures"]) if study.simulator else {}),
         "Rows": ({"In the table": about["load"]["rows"]} if study.table else {}) | rows,
         "Rows left out": gathered("rows_left_out"),
@@ -59,6 +61,17 @@ def _where(study: Study, stage: str) -> str:
     direction = stage.rpartition("_")[2]
     return (
         f"{direction.capitalize()}: " if direction in study.directions and len(study.directions) > 1 else ""
+    )
+
+
+def _method(correction: Output) -> str:
+    chosen = posterior_method(correction)
+    if not chosen["strength"]:
+        return f"The inverse model alone, so its verdict is that of the posterior: {chosen['reason']}."
+    return (
+        f"The inverse model, corrected by the forward one at strength {chosen['strength']}: "
+        f"{chosen['reason']}. The verdict “posterior” is on that. The verdict “inverse” is on the inverse "
+        "model alone, as `probot predict` uses it."
     )
 
 

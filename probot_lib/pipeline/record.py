@@ -55,6 +55,8 @@ def _stage_changes(old: Record, new: Record) -> list[str]:
     changes = [f"the code of {name}" for name in sorted(code - set(new["versions"]))]
     if "load" in pairs and pairs["load"][0]["input"] != pairs["load"][1]["input"]:
         changes.append(f"the data in the table {new['study']['table']['path']}")
+    if "load_observed" in pairs and pairs["load_observed"][0]["input"] != pairs["load_observed"][1]["input"]:
+        changes.append(f"the observed data in {new['study']['observed']['path']}")
     if unequal := [name for name, (before, after) in pairs.items() if _numbers(before) != _numbers(after)]:
         changes.append(f"the first stage with another output is {unequal[0]}")
     return changes

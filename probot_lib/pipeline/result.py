@@ -9,7 +9,7 @@ from probot_lib.pipeline.stage import Output
 from probot_lib.pipeline.study import DIRECTIONS, Study
 
 Result = dict[str, Any]
-_FAILING = ("miscalibrated", "too few rows")
+FAILING = ("miscalibrated", "too few rows")
 
 
 class GateError(ProBotError):
@@ -19,7 +19,8 @@ class GateError(ProBotError):
 
 
 def summarise(run_id: str, study: Study, outputs: Mapping[str, Output]) -> Result:
-    findings = {d: outputs[f"report_{d}"].read_json("findings.json") for d in study.directions}
+    findings = {name: report.read_json("findings.json") for name, report in reports(study, outputs).items()}
+    models = {d: outputs.get(f"correct_{d}") or outputs[f"calibrate_{d}"] for d in study.directions}
     metrics = metrics_by_section(outputs)
     return {
         "run_id": run_id,
@@ -27,7 +28,7 @@ def summarise(run_id: str, study: Study, outputs: Mapping[str, Output]) -> Resul
         "report": str(outputs["page"]["report.html"].path),
         "stages": {name: "ran" if output.ran else "cached" for name, output in outputs.items()},
         "reasons": {name: output.reason for name, output in outputs.items() if output.ran},
-        "models": {d: str(outputs[f"calibrate_{d}"]["model.probot"].path) for d in study.directions},
+        "models": {d: str(output["model.probot"].path) for d, output in models.items()},
         "mlflow_models": {d: f"runs:/{run_id}/{d}/model" for d in study.directions},
         "metrics": {d: {k: v if math.isfinite(v) else None for k, v in metrics[d].items()} for d in findings},
         "simulations": metrics.get("failures"),
@@ -35,6 +36,34 @@ def summarise(run_id: str, study: Study, outputs: Mapping[str, Output]) -> Resul
             d: {key: found[key] for key in ("status", "calibrated", "headline")}
             for d, found in findings.items()
         },
+        "posterior": posterior_method(outputs["correct_inverse"]) if study.has_pair else None,
+        "observed": _observed(outputs["observed"]) if study.observed else None,
+    }
+
+
+def reports(study: Study, outputs: Mapping[str, Output]) -> dict[str, Output]:
+    """Return the stages that hold a verdict: one for each direction, and a corrected posterior's."""
+    found: dict[str, Output] = {direction: outputs[f"report_{direction}"] for direction in study.directions}
+    is_corrected = study.has_pair and outputs["posterior"].files
+    return found | ({"posterior": outputs["posterior"]} if is_corrected else {})
+
+
+def posterior_method(correction: Output) -> dict[str, Any]:
+    chosen = correction.read_json("params.json")
+    return {
+        "method": "corrected" if chosen["correction_strength"] else "inverse",
+        "strength": chosen["correction_strength"],
+        "reason": chosen["correction_reason"],
+        "pair": str(correction["pair.zip"].path),
+    }
+
+
+def _observed(output: Output) -> dict[str, Any]:
+    return {
+        "draws": str(output["draws.parquet"].path),
+        "summary": str(output["summary.csv"].path),
+        "warnings": output.read_json("findings.json")["warnings"],
+        "posteriors": output.read_json("summary.json"),
     }
 
 
@@ -53,7 +82,11 @@ def metrics_by_section(outputs: Mapping[str, Output]) -> dict[str, dict[str, flo
 
 
 def check_gate(result: Result) -> None:
-    if failed := [f"{d}: {v['headline']}" for d, v in result["verdicts"].items() if v["status"] in _FAILING]:
+    """A corrected posterior is judged in place of the inverse model, which only proposes for it."""
+    verdicts = dict(result["verdicts"])
+    if "posterior" in verdicts:
+        del verdicts["inverse"]
+    if failed := [f"{name}: {v['headline']}" for name, v in verdicts.items() if v["status"] in FAILING]:
         error = GateError("\n".join(["The calibration gate is closed.", *failed, f"See {result['report']}"]))
         error.result = result
         raise error

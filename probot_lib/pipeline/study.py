@@ -9,8 +9,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from probot_lib.calibration.settings import CalibrationSettings
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.limits import MAX_DRAWS
+from probot_lib.pipeline.observed import ObservedSettings
 from probot_lib.settings import ColumnSettings, ModelSettings, Settings
 from probot_lib.simulators.catalogue import examples
 from probot_lib.simulators.priors import PriorEntry
@@ -48,16 +50,17 @@ class TableSettings(Settings):
         return self
 
     def locate(self, folder: Path) -> Path:
-        path = folder / Path(self.path).expanduser()
-        if not path.is_file():
-            from probot_lib.tables.read import TableReader
-
-            TableReader(path)  # raises, and says what is there instead
-        return path
+        return locate_table(folder, self.path)
 
 
 class DiagnosticSettings(Settings):
     samples: Annotated[int, Field(ge=2, le=MAX_DRAWS)] = 1000
+    group: str | None = None
+    clusters: Annotated[int, Field(ge=0, le=100)] = 6
+    neighbours: Annotated[float, Field(gt=0, le=1)] = 0.2
+    scores: bool = False
+    exceed: dict[str, float] = {}
+    posterior_rows: Annotated[int, Field(ge=1)] = 500
 
 
 class ComputeSettings(Settings):
@@ -78,10 +81,12 @@ class Study(Settings):
     simulator: SimulatorSettings | None = None
     prior: dict[str, PriorEntry] = {}
     table: TableSettings | None = None
+    observed: ObservedSettings | None = None
     columns: ColumnSettings = ColumnSettings()
     model: ModelSettings = ModelSettings()
     forward: ModelSettings | None = None
     inverse: ModelSettings | None = None
+    calibration: CalibrationSettings = CalibrationSettings()
     diagnostics: DiagnosticSettings = DiagnosticSettings()
     compute: ComputeSettings = ComputeSettings()
 
@@ -106,6 +111,21 @@ class Study(Settings):
         if len(set(self.directions)) < len(self.directions):
             raise ValueError("directions names one direction twice.")
         return self
+
+    @model_validator(mode="after")
+    def _can_explain_its_observations(self) -> Self:
+        if self.observed and not self.has_pair:
+            raise ValueError("[observed] needs a [simulator] and both directions. Or use `probot predict`.")
+        for name in self.observed.prior.keys() - self.prior if self.observed else ():
+            raise ValueError(
+                f"observed.prior names {name!r}, which is no parameter. {suggest(name, self.prior)}"
+            )
+        return self
+
+    @property
+    def has_pair(self) -> bool:
+        """Whether there are two models and a prior, so that one model may correct the other."""
+        return self.simulator is not None and len(self.directions) == len(DIRECTIONS)
 
     def model_for(self, direction: Direction) -> ModelSettings:
         return getattr(self, direction) or self.model
@@ -139,6 +159,15 @@ def find_study(source: str | Path) -> Path:
         return path.absolute() / "study.toml"
     known = [*examples(), *map(str, path.parent.glob("*.toml"))]
     raise ProBotError(f"{source} is neither a study file nor an example. {suggest(source, known)}")
+
+
+def locate_table(folder: Path, name: str) -> Path:
+    path = folder / Path(name).expanduser()
+    if not path.is_file():
+        from probot_lib.tables.read import TableReader
+
+        TableReader(path)  # raises, and says what is there instead
+    return path
 
 
 def split_assignment(assignment: str) -> tuple[str, str]:

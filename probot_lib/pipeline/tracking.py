@@ -33,6 +33,7 @@ _SECONDS_BETWEEN_CURVES = 1.0
 _LONGEST_VALUE = 5000
 _NOT_CURVES = {"phase", "member", "epoch", "epochs"}
 _NOT_ARTIFACTS = {"metrics.json", "params.json", "about.json", "uncalibrated.probot"}
+_KEPT_TABLES = {"failures.parquet", "draws.parquet"}
 
 Point = tuple[str, int]  # a metric's name and step
 
@@ -92,7 +93,7 @@ class TrackedRun:
     def _upload(self, output: Output) -> None:
         section = PurePosixPath("" if output.name == "page" else section_of(output.name))
         for file in output.files:
-            if file not in _NOT_ARTIFACTS and (not file.endswith(".parquet") or file == "failures.parquet"):
+            if file not in _NOT_ARTIFACTS and (not file.endswith(".parquet") or file in _KEPT_TABLES):
                 folder = (section / file).parent
                 self.client.log_artifact(
                     self.id, str(output[file].path), str(folder) if folder.name else None

@@ -1,0 +1,49 @@
+"""The stages that use both directions: the correction, its test, and the posterior of observed data."""
+
+from collections.abc import Iterator
+
+from probot_lib.pipeline.observed import ObservedSettings
+from probot_lib.pipeline.stage import File, Stage
+from probot_lib.pipeline.study import Study, locate_table
+from probot_lib.tasks.dataset import Dataset
+from probot_lib.tasks.stage import Link
+
+_STAGES = "probot_lib.pipeline.stages"
+_PAIR = Link("correct_inverse", "pair.zip")
+
+
+def pair_stages(study: Study, data: Dataset) -> Iterator[Stage]:
+    """Yield them in order. They follow both directions' `calibrate`."""
+    models = {
+        direction: Link(f"calibrate_{direction}", "model.probot") for direction in ("forward", "inverse")
+    }
+    held_out = [Link("split", f"{part}.parquet") for part in ("calibration", "validation")]
+    seed = {"seed": study.seed}
+    arguments = {**models, "rows": held_out, "prior": study.prior}
+    yield Stage("correct_inverse", f"{_STAGES}.correct:correct", arguments | seed)
+    yield Stage(
+        "package_inverse", f"{_STAGES}.package:package", {"model": Link("correct_inverse", "model.probot")}
+    )
+    chosen, count = Link("correct_inverse", "params.json"), study.diagnostics.posterior_rows
+    arguments = {"pair": _PAIR, "chosen": chosen, "rows": data.test, "count": count}
+    yield Stage("posterior", f"{_STAGES}.posterior:posterior", arguments | seed)
+    if study.observed:
+        yield from _observed_stages(study, study.observed, data)
+
+
+def _observed_stages(study: Study, observed: ObservedSettings, data: Dataset) -> Iterator[Stage]:
+    path = None if observed.path is None else locate_table(study.folder, observed.path)
+    arguments = {
+        "source": File.of(path) if path else observed.values,
+        "suffixes": "".join(path.suffixes[-2:]).lower() if path else "",
+        "outputs": data.targets,
+    }
+    yield Stage("load_observed", f"{_STAGES}.load_observed:load_observed", arguments, inline=True)
+    how = {
+        "prior": observed.prior and study.prior | observed.prior,
+        "together": observed.together,
+        "draws": observed.draws,
+        "seed": study.seed,
+    }
+    rows = Link("load_observed", "observed.parquet")
+    yield Stage("observed", f"{_STAGES}.observed:observed", {"pair": _PAIR, "rows": rows} | how)
