@@ -89,7 +89,7 @@ NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Scaling = Literal["auto", "standard", "robust-log"]
 
 _MEAN_LOSSES = ("mse", "mae", "mape", "huber")
-_LOSSES = {
+_LOSSES: dict[Any, tuple[str, ...]] = {
     "point": _MEAN_LOSSES,
     "mixture": ("nll", *_MEAN_LOSSES),
     "autoregressive": ("nll",),

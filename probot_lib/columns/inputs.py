@@ -106,7 +106,9 @@ def fit_number(
     # Fresh rows from the same source overshoot the training range, the more so if that had few rows.
     slack = np.ptp(core) * (0.01 + 4 * len(core) ** -0.6)
     low, high = (core.min() - slack - centre) / scale, (core.max() + slack - centre) / scale
-    return NumberInput(**column.model_dump() | {"centre": centre, "scale": scale, "low": low, "high": high})
+    return NumberInput.parse(
+        column.model_dump() | {"centre": centre, "scale": scale, "low": low, "high": high}
+    )
 
 
 def is_code(values: Array, code: float) -> Flags:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from probot_lib.models.head import Head
 from probot_lib.models.network import Network
-from probot_lib.predictive.covariance import Covariance, Diagonal, Full, LowRank
+from probot_lib.predictive.covariance import Covariance, Diagonal, Full, LowRank, lower_pairs
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ModelSettings
 
@@ -69,7 +69,7 @@ class MixtureNetwork(Head):
         Errors of a noise-free mean lie close to a subspace. In the targets' own axes, no component
         could move without leaving it.
         """
-        later, earlier = torch.tril_indices(*self.basis.shape, -1, device=means.device)
+        later, earlier = lower_pairs(len(self.basis), means.device)
         diagonal = self.basis.diagonal()[:, None]
         inverse = self.basis.double().inverse().float()
         mixing = (later[:, None] == later) * inverse[earlier][:, earlier].T * diagonal[later]

@@ -9,6 +9,8 @@ from torch.nn import functional
 
 from probot_lib.settings import ModelSettings
 
+_CHUNK_ROWS = 2048  # keeps the hidden layers in the processor's cache
+
 
 class Network(nn.Module):
     """Maps (M, F, N) features to (M, P, N) outputs.
@@ -35,6 +37,8 @@ class Network(nn.Module):
 
     def forward(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         """Dropout acts only when a generator is given."""
+        if generator is None and x.shape[-1] > _CHUNK_ROWS:
+            return torch.cat([self(part) for part in x.split(_CHUNK_ROWS, -1)], -1)
         x = x.expand(len(self.last), -1, -1)
         hidden = self.hidden(x, generator)
         return _apply(self.last, torch.cat([hidden, x], 1) if self.shortcuts else hidden)

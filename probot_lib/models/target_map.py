@@ -17,7 +17,6 @@ from probot_lib.predictive.recording import Recording
 from probot_lib.predictive.warp import Warp
 from probot_lib.predictive.warped import Warped
 
-_CHUNK_ROWS = 2048
 _MARGIN = 0.25  # of a target's sd
 
 
@@ -73,10 +72,7 @@ class TargetMap:
         centre = _vector([target.centre for target in self.varying])
         if self.mean_network is None:
             return centre
-        with torch.no_grad():
-            means = torch.cat(
-                [self.mean_network(part.T).means[0, 0].T for part in features.split(_CHUNK_ROWS)]
-            )
+        means = self.mean_network(features.T).means[0, 0].T
         used = _vector(
             [t.scale * (share > 0) for t, share in zip(self.varying, self.residual_sd, strict=True)]
         )

@@ -53,6 +53,11 @@ class Covariance(ABC):
         return -((terms + HALF_LOG_2PI) * observed).sum(-2)
 
 
+def lower_pairs(targets: int, device: torch.device) -> Tensor:
+    """The later and the earlier target of each slope, (2, D(D-1)/2)."""
+    return torch.tril_indices(targets, targets, -1, device=device)
+
+
 def pick(values: Tensor, component: Tensor) -> Tensor:
     """From (K, P, N) values, those of each draw's component, (P, N, S)."""
     return values.permute(1, 2, 0).contiguous().gather(2, component.expand(values.shape[1], -1, -1))
@@ -93,13 +98,12 @@ class Full(Covariance):
         """One row's components, from (K, D, D) covariance matrices."""
         root = torch.linalg.cholesky(matrices)
         own = root.diagonal(dim1=-2, dim2=-1)[..., None]
-        later, earlier = torch.tril_indices(*matrices.shape[-2:], -1)
+        later, earlier = lower_pairs(matrices.shape[-1], matrices.device)
         return cls(own.log(), -(own * root.inverse())[:, later, earlier, None])
 
     @property
     def _pairs(self) -> Tensor:
-        targets = self.log_sd.shape[-2]
-        return torch.tril_indices(targets, targets, -1, device=self.log_sd.device)
+        return lower_pairs(self.log_sd.shape[-2], self.log_sd.device)
 
     def _slopes_of(self, target: int) -> Tensor:
         return self.slopes.narrow(-2, target * (target - 1) // 2, target)

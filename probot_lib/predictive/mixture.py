@@ -120,8 +120,9 @@ class Mixture(Distribution):
             return torch.stack([self.quantile(part) for part in level])
         mean, variance = self.moments
         parts = (self.weights.expand_as(self.means), self.means, self.covariance.sd)
+        weights, means, sd = (part.flatten(1) for part in parts)
         guess = torch.addcmul(mean, variance.sqrt(), torch.special.ndtri(level))
-        flat = mixture_quantile(*(part.flatten(1) for part in parts), level.T.flatten(), guess.T.flatten())
+        flat = mixture_quantile(weights, means, sd, level.T.flatten(), guess.T.flatten())
         return flat.reshape(level.T.shape).T
 
     def sample(self, draws: int, generator: Generator) -> Tensor:

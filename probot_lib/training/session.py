@@ -27,8 +27,7 @@ class Trained(NamedTuple):
 
     def errors(self, rows: Examples) -> Tensor:
         """Of the members' mean, (N, D)."""
-        means = [self.head(part.T).mean.mean(0) for part in rows.x.cpu().split(2048)]
-        return (torch.cat(means) - rows.y.cpu()).abs()
+        return (self.head(rows.x.cpu().T).mean.mean(0) - rows.y.cpu()).abs()
 
 
 @dataclass
