@@ -111,7 +111,7 @@ class Region(Prediction):
     def contains(self, y: Table) -> Flags:
         """Whether each row's box holds all the truths that the row has, (N,); False if it has none."""
         tested = ~np.isnan(self.align(y)) & ~self.constant
-        return (self.covers(y) | ~tested).all(1) & tested.any(1)
+        return (self.covers(y) & tested).sum(1) == tested.sum(1).clip(min=1)
 
     @cached_property
     def _ends(self) -> Array:

@@ -102,8 +102,8 @@ class Novelty:
         usable = [name for name in scores if name != "typicality"]
         for name in set(flags) - set(usable):
             raise ProBotError(
-                f"This model cannot flag by {name!r}: typicality needs the truths, and disagreement several "
-                f"members. {suggest(name, usable)}"
+                f"This model cannot flag by {name!r}. Scores of the inputs need measured inputs, "
+                f"disagreement several members, and typicality the truths. {suggest(name, usable)}"
             )
         if not 0 < false_alarms < 1:
             raise ProBotError(f"false_alarms is a share between 0 and 1, but got {false_alarms!r}.")

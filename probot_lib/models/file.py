@@ -114,7 +114,7 @@ def _unpack(value: Any, arrays: dict[str, Tensor]) -> Any:
         case {"array": name}:
             return arrays[name].numpy()
         case {"part": part, **packed}:
-            return _PARTS[part](**{name: _unpack(item, arrays) for name, item in packed.items()})
+            return _PARTS[part](**{str(name): _unpack(item, arrays) for name, item in packed.items()})
         case [*items]:
             return [_unpack(item, arrays) for item in items]
     return value

@@ -106,7 +106,10 @@ class Model:
         points = self._points(torch.from_numpy(self.scalers.encode(x)[0]), space)
         options: dict[str, Any] = {"neighbours": neighbours, "weights": weights, "seed": seed, "space": space}
         repair = recalibration.fit_repair(self.predict(x), y, points, method, **options)
-        notes = self.notes | {"calibration": f"{recalibration.describe(repair)}."}
+        earlier = (
+            f"{self.notes['calibration']} Then: " if self.repairs and "calibration" in self.notes else ""
+        )
+        notes = self.notes | {"calibration": f"{earlier}{recalibration.describe(repair)}."}
         return replace(self, repairs=[*self.repairs, repair], notes=notes, regions=None, region_group=None)
 
     def conformalize(

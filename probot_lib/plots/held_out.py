@@ -40,7 +40,7 @@ def score_histograms(scores: pd.DataFrame, thresholds: Mapping[str, float]) -> F
         panel = mosaic.panel(*cell, across, Scale(0, top := 1.1 * max(counts.max(), 1)))
         panel.bars(edges, counts)
         panel.line([threshold] * 2, [0, top], ORANGE)
-        panel.title(name, f"{(scores[name] > threshold).mean():.2%} pass")
+        panel.title(name, f"{(scores[name] > threshold).mean():.2%} above")
         panel.x_axis("score")
         panel.y_axis("" if cell[1] else "rows")
     return mosaic.figure

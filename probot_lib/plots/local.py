@@ -59,7 +59,7 @@ def miss_maps(pits: pd.DataFrame, numbers: pd.DataFrame) -> Figure:
         rows = np.flatnonzero(pits[name].notna())
         rows = np.random.default_rng(0).permutation(rows)[:_MOST_POINTS]
         missed, shown = central_levels(pits[name].to_numpy()[rows]) > LEVEL, numbers.iloc[rows]
-        telling = np.argsort(relevance(shown.to_numpy(), missed[:, None]))[-2:]
+        telling = np.argsort(relevance(shown.to_numpy(), 1.0 * missed[:, None]))[-2:]
         x, y = (shown.iloc[:, column] for column in np.sort(telling))
         panel = mosaic.panel(*cell, Scale.around(x, trim=0.002), Scale.around(y, trim=0.002))
         for chosen, colour in ((~missed, PALE_BLUE), (missed, ORANGE)):
@@ -77,7 +77,8 @@ def _draw_coverages(mosaic: Mosaic, row: int, tests: pd.DataFrame) -> None:
     panel = mosaic.panel(row, 2, across, Scale(MOST_REGIONS - 0.6, -0.7))
     places = np.arange(len(tests))
     panel.guide([100 * LEVEL] * 2, [-1, MOST_REGIONS])
-    panel.line(*segments(before, places, after, places), RULE, 2)
+    x, y = segments(before, places, after, places)
+    panel.line(x, y, RULE, 2)
     for place, (region, colour) in enumerate(zip(tests["region"], _COLOURS, strict=False)):
         panel.points([after[place]], [place], colour, 6)
         panel.label(place - 0.25, region, colour)

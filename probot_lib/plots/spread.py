@@ -30,7 +30,7 @@ def sigma_against_error(sd: pd.DataFrame, errors: pd.DataFrame) -> Figure:
         panel = mosaic.panel(*cell, x, Scale.around(heights, log=x.log))
         panel.points(shown["sd"], shown["error"], PALE_BLUE, 2)
         panel.guide(*[np.linspace(x.low, x.high, 50)] * 2)
-        panel.line(*binned, ORANGE, marker="o", markersize=3.5)
+        panel.line(binned[0], binned[1], ORANGE, marker="o", markersize=3.5)
         spearman = rows.corr("spearman").iloc[0, 1]
         panel.title(name, "" if np.isnan(spearman) else f"Spearman {spearman:.2f}")
         panel.x_axis("predicted sd")

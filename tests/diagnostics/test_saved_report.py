@@ -15,7 +15,7 @@ from probot_lib.diagnostics.page import write_page
 from probot_lib.diagnostics.parts import pit_table, sample_table, score_table, tarp_table
 
 AWKWARD = ["<script>&", r"$\cost_{$ truth:質量"]
-PLOTS = {"pit", "tarp", "pit_corner", "predictions", "posterior", "data"}
+PLOTS = {"pit", "tarp", "pit_corner", "reliability", "sigma", "predictions", "posterior", "data"}
 
 pytestmark = pytest.mark.filterwarnings("error")
 

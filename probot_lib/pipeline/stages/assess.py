@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from probot_lib.calibration.conformal import Region
+from probot_lib.diagnostics.ranks import testable_truth
 from probot_lib.models.model import load
 from probot_lib.plots.held_out import region_coverages, score_histograms
 from probot_lib.plots.mosaic import save_png
@@ -24,7 +25,8 @@ def scores(folder: Path, model: Path, rows: Path, exceed: dict[str, float], seed
 
 def conformal(folder: Path, model: Path, rows: Path) -> None:
     fitted, table = load(model), pd.read_parquet(rows)
-    table = table[fitted.predict(table).answered]
+    pred = fitted.predict(table)
+    table = table[~np.isnan(testable_truth(pred, table, 0)).all(1)]
     region: Region = fitted.predict(table)  # type: ignore[assignment]
     level, tested = region.conformal.level, ~np.isnan(region.align(table)) & ~region.constant
     inside, each = region.contains(table), region.covers(table)

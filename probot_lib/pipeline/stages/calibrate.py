@@ -6,16 +6,29 @@ from pathlib import Path
 
 import pandas as pd
 
-from probot_lib.calibration.auto import calibrate as calibrate_model
+from probot_lib.calibration.requested import calibrate_as_requested
+from probot_lib.calibration.settings import CalibrationSettings
 from probot_lib.models.model import Box, load
 
 
 def calibrate(
-    folder: Path, model: Path, rows: Path, weights: str | None, recalibrate: str, failed: list[Box], seed: int
+    folder: Path,
+    model: Path,
+    rows: Path,
+    seen: list[Path],
+    group: str | None,
+    weights: str | None,
+    recalibrate: str,
+    wanted: CalibrationSettings,
+    failed: list[Box],
+    seed: int,
 ) -> None:
-    """`failed` holds the regions of the inputs where the simulator fails."""
+    """`seen` holds the training and validation rows, and `failed` the regions where the simulator fails."""
     trained, table = load(model), pd.read_parquet(rows)
     trained = replace(trained, settings=trained.settings.model_copy(update={"recalibrate": recalibrate}))
-    final = calibrate_model(trained, table, table, weights=table[weights] if weights else None, seed=seed)
+    training, validation = (pd.read_parquet(path, columns=trained.inputs) for path in seen)
+    final = calibrate_as_requested(
+        trained, table, (training, validation), wanted, weights=weights, related=group, seed=seed
+    )
     final.excluding(failed).save(folder / "model.probot")
     (folder / "about.json").write_text(json.dumps({"notes": [final.notes["calibration"]]}))
