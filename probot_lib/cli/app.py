@@ -15,7 +15,7 @@ from cyclopts import App, Parameter
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.environment import NO_TELEMETRY
 
-COMMANDS = ("init", "run", "predict", "ui", "compare", "sweep", "serve", "reproduce", "cache")
+COMMANDS = ("init", "run", "predict", "check", "ui", "compare", "sweep", "serve", "reproduce", "cache")
 _QUIET = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the logs still reach Prefect's page
     "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",

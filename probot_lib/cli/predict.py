@@ -51,7 +51,7 @@ def predict(
         dask_address: Run on the Dask cluster whose scheduler has this address.
         workdir: The folder whose data/ holds the cache.
     """
-    options = _given(keep=_names(keep), columns=_names(columns), samples=samples, seed=seed)
+    options = _given(keep=split_names(keep), columns=split_names(columns), samples=samples, seed=seed)
     for_folders = _given(pattern=pattern, format=format, workers=workers, dask_address=dask_address)
     if table.is_dir():
         result = _predict_folder(model, table, output, workdir, options | for_folders)
@@ -69,7 +69,7 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _names(lists: list[str] | None) -> list[str] | None:
+def split_names(lists: list[str] | None) -> list[str] | None:
     """Split at commas; a name that holds one goes in double quotes."""
     if lists is None:
         return None
