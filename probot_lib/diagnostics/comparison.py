@@ -6,6 +6,7 @@ at offset e from the truth, the squared distance grows by |e + a|² - |a|² = e�
 its precision however thin the prediction is.
 """
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -43,7 +44,7 @@ def suits_quadratic_form(part: Distribution) -> bool:
     """Whether `quadratic_ranks` applies and is quicker: its cost grows with K·D², that of a draw with D²."""
     if not (isinstance(part, Mixture) and isinstance(part.covariance, Full)):
         return False
-    return len(part.means) <= 3 * part.shape[1] <= 60
+    return len(part.means) * part.shape[1] <= 400 and part.shape[1] <= 20
 
 
 def quadratic_ranks(
@@ -60,7 +61,7 @@ def quadratic_ranks(
     shifted = maps.clone()
     shifted[..., 0] += 2 * away[:, None]
     forms = (maps.mT @ shifted).flatten(2).float()
-    components = torch.multinomial(part.weights[:, 0].T, samples, replacement=True, generator=generator)
+    components = _sorted_components(part, samples, generator)
     group, farther = max(1, samples // _DRAWS_PER_SHARER), []
     for form, component in zip(forms.split(group), components.split(group), strict=True):
         z = torch.randn(maps.shape[-1], samples, generator=generator, dtype=torch.float32)
@@ -79,6 +80,14 @@ def sides(part: Distribution, truth: Tensor, *, generator: Generator) -> Tensor:
 def distinct_draws(part: Distribution, samples: int, generator: Generator) -> Tensor:
     # A stored draw that came twice would bend the ranks.
     return part.sample(min(samples, len(part.values)) if isinstance(part, Draws) else samples, generator)
+
+
+def _sorted_components(part: Mixture, samples: int, generator: Generator) -> Tensor:
+    """The component of each draw, (N, S). A rank ignores their order, and counts are far quicker to draw."""
+    rng = np.random.default_rng(int(torch.randint(2**62, (), generator=generator)))
+    weights = part.weights[:, 0].T.numpy()
+    counts = rng.multinomial(samples, weights / weights.sum(1, keepdims=True))
+    return torch.from_numpy(np.indices(counts.shape)[1].repeat(counts.ravel()).reshape(-1, samples))
 
 
 def _rank_of_zero(values: Tensor, generator: Generator) -> Tensor:
