@@ -18,7 +18,7 @@ from probot_lib.pipeline.live import Live
 from probot_lib.pipeline.progress import Progress, Reader
 from probot_lib.pipeline.stage import Output, Stage
 from probot_lib.pipeline.store import Store
-from probot_lib.pipeline.workers import Stopped, Workers
+from probot_lib.pipeline.workers import Stopped, Workers, build_on_cluster
 from probot_lib.tasks.stage import Job, Link, run_stage
 
 Listener = Callable[[str, list[dict[str, Any]]], None]
@@ -75,7 +75,7 @@ class Stages:
 
     def submit(self, stage: Stage) -> Handle:
         """Start the stage as soon as those that it links to are done."""
-        job = Job(stage, self.store, Stage.build if self.slots else self.engine.workers.build)
+        job = Job(stage, self.store, build_on_cluster if self.slots else self.engine.workers.build)
         upstream = [self._handles[name].future for name in job.upstream]
         future = self._submit(run_stage.with_options(name=stage.name), job=job, upstream=upstream)
         self._handles[stage.name] = Handle(stage.name, future)

@@ -36,8 +36,7 @@ def serve(
     place, name = Workdir.at(workdir), re.sub(r"[^\w.-]", "-", loaded.name)
     schedules = _schedules(cron, interval, timezone)
     with suppress(KeyboardInterrupt), session(place, PREFECT_PORT) as server:
-        from prefect.types.entrypoint import EntrypointType
-
+        from probot_lib.flows.schedule import serve_study
         from probot_lib.flows.study import run_study
 
         console.print(
@@ -46,19 +45,8 @@ def serve(
             f"  PREFECT_API_URL={server.url} prefect deployment run {run_study.name}/{name} "
             """-p 'settings=["seed=1"]'"""
         )
-        run_study.serve(
-            name,
-            schedules=schedules,
-            parameters={
-                "study": study,
-                "served_settings": settings,
-                "gate": gate,
-                "workdir": str(place.root),
-            },
-            limit=1,
-            entrypoint_type=EntrypointType.MODULE_PATH,
-            print_starting_message=False,
-        )
+        parameters = {"study": study, "served_settings": settings, "gate": gate, "workdir": str(place.root)}
+        serve_study(name, schedules, parameters)
 
 
 def _schedules(cron: str | None, interval: str | None, timezone: str) -> list[Any]:

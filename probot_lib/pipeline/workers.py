@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -15,6 +16,9 @@ from probot_lib.errors import ProBotError
 from probot_lib.pipeline.children import exit_with_parent, start_child, stop_child
 from probot_lib.pipeline.environment import NO_TELEMETRY
 from probot_lib.pipeline.stage import Stage
+
+# Sums come out in the same order on any number of cores, and workers do not crowd each other.
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 
 
 class Stopped(Exception):
@@ -79,6 +83,16 @@ class Workers:
             ) from None
 
 
+def build_on_cluster(stage: Stage, folder: Path) -> None:
+    """On a Dask worker: build in a child process there too, so the numbers are those of a local run."""
+    _of_this_process().build(stage, folder)
+
+
+@cache
+def _of_this_process() -> Workers:
+    return Workers(sys.maxsize)  # Dask sets the limit
+
+
 class _Worker:
     def __init__(self, modules: Sequence[str]) -> None:
         ours, theirs = socket.socketpair()
@@ -89,7 +103,7 @@ class _Worker:
                 *modules,
                 pass_fds=[theirs.fileno()],
                 stdout=2,
-                env={"OMP_NUM_THREADS": "1"} | os.environ | NO_TELEMETRY,
+                env=os.environ | NO_TELEMETRY | _ONE_THREAD,
             )
         self.connection = Connection(ours.detach())
 

@@ -51,4 +51,7 @@ def test_a_cluster_gives_the_same_numbers_although_a_worker_is_killed(served_lab
     assert points[3]["metrics"] == first_runs.results[0]["metrics"]
     assert points[4]["metrics"] != points[3]["metrics"]
     assert command.children == set()  # it simulated and trained nothing itself
-    assert lab.unfinished() == []
+    for worker in workers:
+        if worker.running():
+            worker.process.kill()  # its children must go with it
+    lab.wait_for(lambda: not lab.unfinished(), 30)

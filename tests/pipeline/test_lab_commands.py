@@ -62,7 +62,7 @@ def test_serve_fires_retrains_on_a_changed_table_and_gates(lab, http):
 
     write_table(0)
     small = [f"--set=model.{setting}" for setting in ("epochs=2", "hidden=[8]", "members=1")]
-    serve = lab.start("serve", "--table", "field.csv", "--targets", "y", "--interval", "6", *small)
+    serve = lab.start("serve", "--table", "field.csv", "--targets", "y", "--interval", "3", *small)
     assert serve.until(runs)[0][1].startswith("ran")
     assert serve.until(lambda: runs()[1:])[0][1].startswith("cached")
     write_table(1)

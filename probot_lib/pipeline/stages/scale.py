@@ -1,4 +1,4 @@
-"""Fit the column transforms on the training rows."""
+"""Fit the column transforms on every row but the test rows."""
 
 import json
 from pathlib import Path
@@ -20,13 +20,16 @@ def scale(
     scaling: Scaling,
     simulated: bool,
 ) -> None:
-    """Write `scalers.json`, and in `about.json` what they leave out. `held_out` rows are only counted."""
-    rows = pd.read_parquet(training)
-    scalers = fit_scalers(rows[x], rows[y], columns, scaling=scaling, carry_constants=simulated)
+    """Write `scalers.json`, and in `about.json` what they leave out."""
+    parts = [pd.read_parquet(path) for path in (training, *held_out)]
+    rows, trained = pd.concat(parts), len(parts[0])
+    scalers = fit_scalers(
+        rows[x], rows[y], columns, scaling=scaling, simulated=simulated, training_rows=trained
+    )
     (folder / "scalers.json").write_text(scalers.model_dump_json(indent=1), encoding="utf-8")
     about = {
         "columns_left_out": scalers.left_out,
-        "rows_left_out": _unusable(scalers, pd.concat([rows, *map(pd.read_parquet, held_out)])),
+        "rows_left_out": _unusable(scalers, rows),
         "notes": scalers.notes,
     }
     (folder / "about.json").write_text(json.dumps(about))
@@ -38,8 +41,6 @@ def _unusable(scalers: Scalers, rows: pd.DataFrame) -> dict[str, int]:
     blank = (coded | values.isna()).all(axis=1).to_numpy()
     counts = {
         "Every target is a gap or a code for 'no value'": blank.sum(),
-        "A held-out row has a gap or category never seen in training": (
-            ~scalers.encode(rows)[1] & ~blank
-        ).sum(),
+        "A held-out row has a category never seen in training": (~scalers.encode(rows)[1] & ~blank).sum(),
     }
     return {why: int(count) for why, count in counts.items() if count}
