@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from probot_lib.calibration.auto import calibrate
-from probot_lib.columns.matching import Table, as_frame, match
+from probot_lib.columns.matching import Table, as_frame, is_named, match
 from probot_lib.columns.scalers import fit_scalers
 from probot_lib.columns.split import Split, split_rows
 from probot_lib.errors import ProBotError, suggest
@@ -68,8 +68,8 @@ def fit_pair(
             joint distribution. It gives the bounds, and lets the forward model correct the inverse one.
         settings: As for `fit`; they apply to both directions.
     """
-    if isinstance(prior, Mapping):
-        theta = match(theta, list(prior)) if not isinstance(theta, pd.DataFrame | Mapping) else theta
+    if isinstance(prior, Mapping) and not is_named(theta):
+        theta = match(theta, list(prior))
     theta, data = _paired(as_frame(theta, "theta"), as_frame(data, "x"))
     model, columns = _parse(settings)
     if prior is not None:
@@ -106,7 +106,13 @@ def _fit(
         Rows(rows.x.iloc[part], rows.y.iloc[part], weights[part])
         for part in (split.train, split.validation, split.calibration)
     )
-    scalers = fit_scalers(training.x, training.y, columns, scaling=model.scaling, carry_constants=simulated)
+    order = np.r_[split.train, split.validation, split.calibration]
+    how: dict[str, Any] = {
+        "scaling": model.scaling,
+        "simulated": simulated,
+        "training_rows": len(split.train),
+    }
+    scalers = fit_scalers(rows.x.iloc[order], rows.y.iloc[order], columns, **how)
     trained = train(training, validation, scalers, model, seed=seed, **options)
     seen = (training.x, validation.x)
     return calibrate(trained, calibration.x, calibration.y, seed=seed, weights=calibration.weights, seen=seen)
@@ -135,6 +141,9 @@ def _paired(x: pd.DataFrame, y: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFram
         raise ProBotError(
             f"There are {len(x):,} rows of inputs but {len(y):,} rows of targets. They must pair up."
         )
+    for name in x.columns.intersection(y.columns):
+        if np.array_equal(x[name], y[name]):
+            raise ProBotError(f"{name!r} is both an input and a target. Drop it from the inputs.")
     return x, y
 
 

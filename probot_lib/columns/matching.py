@@ -40,7 +40,7 @@ def match(table: Table, names: Sequence[str], needed: Sequence[str] | None = Non
     needed = list(names if needed is None else needed)
     if isinstance(table, pd.Series) and table.name not in needed:
         table = table.to_frame().T.infer_objects() if set(needed) <= set(table.index) else table.to_numpy()
-    if _named(table) is None:
+    if not is_named(table):
         values = _positional(table)
         values = values.reshape((-1, 1) if len(names) == 1 else (1, -1)) if values.ndim == 1 else values
         if values.shape[1] != len(names):
@@ -61,7 +61,8 @@ def as_numbers(column: pd.Series) -> Array:
         if len(words := column[parsed.isna() & column.notna()]):
             raise ProBotError(
                 f"Column {column.name!r} must hold numbers, but {len(words):,} of its values do not, "
-                f"such as {str(words.iloc[0])[:40]!r}. Correct them or leave them empty."
+                f"such as {str(words.iloc[0])[:40]!r}. Correct them, leave them empty, "
+                "or name an input that holds labels under `categories`."
             )
         column = parsed
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -70,6 +71,10 @@ def as_numbers(column: pd.Series) -> Array:
 def as_matrix(frame: pd.DataFrame) -> Array:
     """All columns as an (N, D) float64 array."""
     return np.column_stack([as_numbers(column) for _, column in frame.items()])
+
+
+def is_named(table: Table) -> bool:
+    return _named(table) is not None
 
 
 def _named(table: Table) -> pd.DataFrame | None:

@@ -1,10 +1,12 @@
-"""All column transforms of a model, fitted on its training rows."""
+"""All column transforms of a model."""
 
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_numeric_dtype
 from pydantic import Field
 
 from probot_lib.columns import survey
@@ -25,7 +27,8 @@ from probot_lib.settings import ColumnSettings, Scaling, Settings
 
 
 class Scalers(Settings):
-    """
+    """The transforms that a model saves.
+
     Attributes:
         offered: Every input column that was given, in order, so that arrays match by position.
         left_out: The reason why each unused one is unused.
@@ -65,59 +68,89 @@ class Scalers(Settings):
 
 
 def fit_scalers(
-    x: Table, y: Table, columns: ColumnSettings, *, scaling: Scaling = "auto", carry_constants: bool = False
+    x: Table,
+    y: Table,
+    columns: ColumnSettings,
+    *,
+    scaling: Scaling = "auto",
+    simulated: bool = False,
+    training_rows: int | None = None,
 ) -> Scalers:
-    """Choose each column's transform.
+    """Choose each column's transform, from every row but the test rows.
 
     Args:
-        carry_constants: The rows come from a simulator: a constant target is carried as one, and no
-            value is taken for a sentinel unless it is declared.
+        simulated: The rows come from a simulator: a constant target is carried as one, and nothing is
+            taken for a sentinel or an identifier unless it is declared.
+        training_rows: How many of the first rows will be trained on. Only their categories become known.
     """
     x, y = as_frame(x, "x"), as_frame(y, "y")
     check_limit(x.shape[1], MAX_INPUTS, "input columns")
     check_limit(y.shape[1], MAX_TARGETS, "target columns")
     check_names(columns, [*x.columns, *y.columns])
-    notes: list[str] = []
+    fitter = _ColumnFitter(columns, scaling, simulated)
+    left_out = {name: why for name, column in x.items() if (why := _why_unusable(column, columns, simulated))}
+    inputs = [fitter.input(column, training_rows) for name, column in x.items() if name not in left_out]
+    targets = [fitter.target(column) for _, column in y.items()]
+    _check_usable(inputs, targets, left_out, simulated)
+    if logged := [column.name for column in inputs if isinstance(column, NumberInput) and column.log] + [
+        target.name for target in targets if target.log
+    ]:
+        fitter.notes.append(f"On a log scale: {', '.join(logged)}.")
+    return Scalers(
+        offered=list(x.columns), inputs=inputs, targets=targets, left_out=left_out, notes=fitter.notes
+    )
 
-    def sentinels_of(name: str, values: Array) -> list[float]:
-        if name in columns.missing or carry_constants:
-            return [float(code) for code in np.atleast_1d(columns.missing.get(name, []))]
-        return _undeclared_sentinels(name, values, notes)
 
-    inputs: list[NumberInput | CategoryInput] = []
-    left_out = {
-        name: why for name, column in x.items() if (why := _why_unusable(column, columns, carry_constants))
-    }
-    for name, column in x.drop(columns=list(left_out)).items():
-        if name in columns.categories or not (
-            pd.api.types.is_numeric_dtype(column) or mostly_numbers(column)
-        ):
-            inputs.append(fit_category(column))
-            continue
+@dataclass
+class _ColumnFitter:
+    """Applies what was declared, and notes what it decides for itself."""
+
+    declared: ColumnSettings
+    scaling: Scaling
+    simulated: bool
+    notes: list[str] = field(default_factory=list)
+
+    def input(self, column: pd.Series, training_rows: int | None) -> NumberInput | CategoryInput:
+        name = str(column.name)
+        if name in self.declared.categories or not (is_numeric_dtype(column) or mostly_numbers(column)):
+            return fit_category(column.iloc[:training_rows])
         values = as_numbers(column)
-        sentinels = sentinels_of(name, values)
-        log = name in columns.log or (name in columns.errors.values() and _all_positive(values, sentinels))
-        inputs.append(number := fit_number(name, values, sentinels, log=log, scaling=scaling))
-        if wild := np.count_nonzero(number.encode(column).outside):
-            notes.append(
-                f"Input {name!r} has {wild:,} wild outliers. They are reined in, and such rows are flagged."
-            )
-
-    targets = []
-    for name, column in y.items():
-        values, log, bounds = as_numbers(column), name in columns.log, columns.bounds.get(name)
-        targets.append(
-            fit_target(name, values, sentinels_of(name, values), log=log, bounds=bounds, scaling=scaling)
+        sentinels = self._sentinels(name, values)
+        is_error = name in self.declared.errors.values() and (measured_values(values, sentinels) > 0).all()
+        number = fit_number(
+            name, values, sentinels, log=bool(is_error or name in self.declared.log), scaling=self.scaling
         )
-    _check_usable(inputs, targets, left_out, carry_constants)
-    if logged := [column.name for column in (*inputs, *targets) if getattr(column, "log", False)]:
-        notes.append(f"On a log scale: {', '.join(logged)}.")
-    notes += [
-        f"Target {t.name!r} comes in steps of {t.step:g}; each value is spread over its step."
-        for t in targets
-        if t.step
-    ]
-    return Scalers(offered=list(x.columns), inputs=inputs, targets=targets, left_out=left_out, notes=notes)
+        if wild := np.count_nonzero(number.encode(column).outside):
+            self.notes.append(f"Input {name!r} has {wild:,} wild outliers. They are reined in and flagged.")
+        return number
+
+    def target(self, column: pd.Series) -> Target:
+        name, values = str(column.name), as_numbers(column)
+        log, bounds = name in self.declared.log, self.declared.bounds.get(name)
+        target = fit_target(
+            name, values, self._sentinels(name, values), log=log, bounds=bounds, scaling=self.scaling
+        )
+        if target.step:
+            self.notes.append(f"Target {name!r} comes in steps of {target.step:g}, over which it is spread.")
+        measured = measured_values(values, target.sentinels)
+        if (
+            not target.log
+            and target.scale
+            and (wild := np.count_nonzero(np.abs(measured - target.centre) > 100 * target.scale))
+        ):
+            self.notes.append(f"Target {name!r} has {wild:,} wild outliers, which widen its sd. Check them.")
+        return target
+
+    def _sentinels(self, name: str, values: Array) -> list[float]:
+        if name in self.declared.missing or self.simulated:
+            return [float(code) for code in np.atleast_1d(self.declared.missing.get(name, []))]
+        found = survey.find_sentinels(values[np.isfinite(values)])
+        self.notes += [
+            f"In {name!r}, {code:g} ({np.count_nonzero(values == code):,} rows) lies far from all other values "
+            "and is read as a code for 'no value'. If it is a real one, set the column's `missing` to []."
+            for code in found
+        ]
+        return found
 
 
 def check_names(columns: ColumnSettings, known: list[str]) -> None:
@@ -137,23 +170,7 @@ def _why_unusable(column: pd.Series, columns: ColumnSettings, simulated: bool) -
     return None if simulated or column.name in columns.names else label_kind(column)
 
 
-def _all_positive(values: Array, sentinels: list[float]) -> bool:
-    return bool((measured_values(values, sentinels) > 0).all())
-
-
-def _undeclared_sentinels(name: str, values: Array, notes: list[str]) -> list[float]:
-    found = survey.find_sentinels(values[np.isfinite(values)])
-    notes += [
-        f"In {name!r}, {code:g} ({np.count_nonzero(values == code):,} training rows) lies far from all other "
-        "values and is read as a code for 'no value'. If it is a real one, set the column's `missing` to []."
-        for code in found
-    ]
-    return found
-
-
-def _check_usable(
-    inputs: list, targets: list[Target], left_out: dict[str, str], carry_constants: bool
-) -> None:
+def _check_usable(inputs: list, targets: list[Target], left_out: dict[str, str], simulated: bool) -> None:
     if not inputs:
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:10])
         raise ProBotError(
@@ -163,5 +180,5 @@ def _check_usable(
     constant = [target.name for target in targets if not target.scale]
     if not targets:
         raise ProBotError("There are no targets. Name at least one.")
-    if constant and (len(constant) == len(targets) or not carry_constants):
+    if constant and (len(constant) == len(targets) or not simulated):
         raise ProBotError(f"Target {constant[0]!r} is constant, so there is nothing to learn. Leave it out.")

@@ -35,20 +35,17 @@ def fit_target(
 ) -> Target:
     measured = measured_values(values, sentinels)
     if not len(measured):
-        raise ProBotError(f"Target {name!r} has no values in the training rows. Leave it out, or fill it in.")
+        raise ProBotError(f"Target {name!r} has no values. Leave it out, or fill it in.")
     low, high = bounds or (-math.inf, math.inf)
+    _check_range(name, values, measured, low, high)
     if np.ptp(measured) <= 4 * np.spacing(np.abs(measured).max()):
         return Target(name=name, centre=measured[0], scale=0, sentinels=sentinels)
     if log := log or scaling == "robust-log":
         check_positive(name, measured)
     step = survey.rounding_step(measured)
-    # A count that happens to be positive in training may still be 0 later.
-    log = log or (
-        scaling == "auto"
-        and survey.suits_log(measured)
-        and low in (-math.inf, max(low, 0))
-        and measured.min() > 2 * step
-    )
+    # A count that happens to be positive here may be 0 later, and a negative bound allows less.
+    stays_positive = measured.min() > 2 * step and not -math.inf < low < 0
+    log = log or (scaling == "auto" and bool(stays_positive) and survey.suits_log(measured))
     plain = np.log(measured) if log else measured
     core = survey.tame(plain)
     centre, scale = core.mean(), core.std()
@@ -59,17 +56,13 @@ def fit_target(
     )
 
 
-def check_values(target: Target, values: Array) -> None:
-    """Refuse values that the target's distribution could never produce. Gaps are NaN."""
+def _check_range(name: str, values: Array, measured: Array, low: float, high: float) -> None:
     if count := np.count_nonzero(np.isinf(values)):
         raise ProBotError(
-            f"Target {target.name!r} has {count:,} infinite values. Leave them empty, or correct them."
+            f"Target {name!r} has {count:,} infinite values. Leave them empty, or correct them."
         )
-    if target.log:
-        check_positive(target.name, values)
-    if len(beyond := values[(values < target.low) | (values > target.high)]):
+    if len(beyond := measured[(measured < low) | (measured > high)]):
         raise ProBotError(
-            f"Target {target.name!r} has {len(beyond):,} values outside its bounds "
-            f"[{target.low:g}, {target.high:g}], such as {beyond[0]:g}. "
-            "Widen the bounds, or declare such values under `missing`."
+            f"Target {name!r} has {len(beyond):,} values outside its bounds [{low:g}, {high:g}], such as "
+            f"{beyond[0]:g}. Widen the bounds, or declare such values under `missing`."
         )

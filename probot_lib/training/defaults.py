@@ -36,7 +36,9 @@ def mean_plan(settings: ModelSettings, rows: int, scale: Tensor) -> Plan:
     return Plan("mean", filled.model_copy(update=plain), rows, scale)
 
 
-def density_plans(settings: ModelSettings, rows: int, scale: Tensor, *, noise_free: bool) -> list[Plan]:
+def density_plans(
+    settings: ModelSettings, rows: int, features: int, scale: Tensor, *, noise_free: bool
+) -> list[Plan]:
     """The candidates, the most flexible first. They differ only in what the user left open."""
     targets = len(scale)
     if noise_free:
@@ -55,7 +57,7 @@ def density_plans(settings: ModelSettings, rows: int, scale: Tensor, *, noise_fr
     batches = math.ceil(rows / (settings.batch_size or rows))
     settings = fill(
         settings,
-        hidden=[64] * 4,
+        hidden=[128 if max(features, targets) > 64 else 96 if features > 32 or rows > _MANY_ROWS else 64] * 4,
         members=5 if rows < _FEW_ROWS else 3 if rows < _MANY_ROWS else 2,
         steps=min(200 * batches, 2400 + rows // 20),
         learning_rate=0.01,

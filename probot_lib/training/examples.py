@@ -10,12 +10,12 @@ from torch import Tensor
 from probot_lib.columns.inputs import NumberInput
 from probot_lib.columns.matching import Array, Table
 from probot_lib.columns.scalers import Scalers
-from probot_lib.columns.targets import check_values
 from probot_lib.errors import ProBotError
 from probot_lib.limits import check_memory
 from probot_lib.models.target_map import TargetMap
 
 _FEWEST_GAPS = 30
+_WILDEST = 1e4  # standardised; beyond it, gradients overflow single precision
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ class Encoded:
         y, log_jacobian = target_map.standardise(self.features, self.y, seed)
         weights = self.weights / self.weights.mean()
         uneven = torch.tensor(weights, dtype=torch.float32, device=device) if np.ptp(weights) else None
+        y = y.clamp(-_WILDEST, _WILDEST)
         return Examples(
             self.features.to(device), y.to(device), uneven, float(np.mean(weights * log_jacobian.numpy()))
         )
@@ -90,8 +91,6 @@ def encode(rows: Rows, scalers: Scalers) -> Encoded:
     check_memory(
         len(y) * (16 * scalers.width + 64 * y.shape[1]), "Training on these rows", "Use a sample of them."
     )
-    for target, values in zip(scalers.targets, y.T, strict=True):
-        check_values(target, values)
     features, answered, _ = scalers.encode(rows.x)
     weights = checked_weights(rows.weights, len(y))
     usable = answered & ~np.isnan(y[:, target_map.varies]).all(1) & (weights > 0)

@@ -66,9 +66,8 @@ def _fit(session: Session, scalers: Scalers, settings: ModelSettings) -> Model:
     shares = dict(zip([target.name for target in target_map.varying], target_map.residual_sd, strict=False))
     exact = [name for name, share in shares.items() if 0 < share < _NOISE_FREE]
     settings = settings.model_copy(update={"mean_first": bool(shares)})
-    plans = density_plans(
-        settings, len(session.training.y), target_map.scale, noise_free=len(exact) == len(target_map.varying)
-    )
+    size, noise_free = session.training.features.shape, len(exact) == len(target_map.varying)
+    plans = density_plans(settings, size[0], size[1], target_map.scale, noise_free=noise_free)
     loss = choose_loss(
         settings, torch.tensor([-target.centre / target.scale for target in target_map.varying])
     )

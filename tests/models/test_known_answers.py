@@ -216,3 +216,41 @@ def test_the_ocean_colour_preset_keeps_its_floor(rng):
     low, high = np.log(pred.quantile(stats.norm.cdf([-1, 1])))
     assert ((high - low) / 2).min() > 0.99 * np.sqrt(1e-3) * 4
     assert (pb.mdsa(pred.estimate("top"), y) < 10).all()
+
+
+def test_a_wild_target_does_not_spoil_the_rest(quick_fit, rng):
+    x = rng.normal(size=4000)
+    y = np.where(rng.random(4000) < 2e-3, 1e30, x + rng.normal(size=4000))
+    model = quick_fit(x, y)
+    np.testing.assert_allclose(model.predict([1.0]).quantile([0.1, 0.9]).ravel(), [-0.28, 2.28], atol=0.15)
+    assert "'y'" in model.scalers.notes[0]
+
+
+def test_a_freak_row_is_not_declared_impossible(quick_fit, rng):
+    x = rng.normal(size=2000)
+    y = x + rng.normal(0, 0.1, 2000)
+    guarded, bare = (quick_fit(x, y, components=1, outlier_share=share).predict([0.0]) for share in (None, 0))
+    assert guarded.log_prob(3) > -30 and bare.log_prob(3) < -300
+    assert guarded.sd == pytest.approx(bare.sd, rel=0.02)
+
+
+def test_early_overfitting_leads_to_a_refit_with_more_weight_decay(rng):
+    x = rng.normal(size=(300, 10))
+    model = pb.fit(
+        x, x[:, 0] + rng.normal(size=300), members=1, components=1, hidden=[32, 32], mean_first=False
+    )
+    best = model.history.groupby("phase").val_loss.min()
+    assert best["refit"] < best["density"] and model.settings.weight_decay == 1
+
+
+def test_a_zero_in_any_row_rules_out_an_automatic_log(quick_fit, rng):
+    x, y = rng.normal(size=40), np.exp(3 * rng.normal(size=40))
+    assert quick_fit(x, y, steps=1).scalers.targets[0].log
+    for row in range(len(y)):
+        assert not quick_fit(x, np.where(np.arange(40) == row, 0, y), steps=1).scalers.targets[0].log
+
+
+def test_a_target_among_the_inputs_is_refused(rng):
+    table = pd.DataFrame(rng.normal(size=(50, 2)), columns=["a", "b"])
+    with pytest.raises(pb.ProBotError, match="'b' is both"):
+        pb.fit(table, table["b"])
