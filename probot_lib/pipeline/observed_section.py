@@ -26,11 +26,11 @@ def account(
     p_value = check.p_value if check else None
     return {
         "observation": row,
-        "method": str(posterior.method[0]),
-        "ess": _number(posterior.ess[0]),
-        "reason": posterior.reason[0],
-        "answered": bool(posterior.answered[0]),
-        "outside": bool(posterior.outside[0]),
+        "method": str(posterior.method[row]),
+        "ess": _number(posterior.ess[row]),
+        "reason": posterior.reason[row],
+        "answered": bool(posterior.answered[row]),
+        "outside": bool(posterior.outside[row]),
         "predictive_p": p_value,
         "misfit": p_value is not None and p_value < _MISFIT,
         "parameters": {name: {k: _number(v) for k, v in own.items()} for name, own in statistics.iterrows()},

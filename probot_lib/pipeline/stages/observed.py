@@ -14,7 +14,8 @@ from probot_lib.inference.pair import kept_draws
 from probot_lib.inference.posterior import Posterior
 from probot_lib.inference.predictive_check import PredictiveCheck
 from probot_lib.models.model import Model
-from probot_lib.pipeline.observed_section import account, section
+from probot_lib.pipeline.observed_section import Account, account, section
+from probot_lib.plots.gallery import Plot
 from probot_lib.plots.observed import observed_plots
 from probot_lib.simulators.priors import PriorEntry
 from probot_lib.tables.write import table_writer
@@ -41,12 +42,13 @@ def observed(
     values, data = posterior.sample(draws, seed), models.forward.target_map.values(table)
     measured = pd.DataFrame(data, columns=models.forward.targets)
     summary = posterior.summary(_STATISTICS).to_numpy().reshape(len(groups), -1, len(_STATISTICS))
-    accounts, plots = [], []
+    accounts: list[Account] = []
+    plots: list[Plot] = []
     for row, group in enumerate(groups):
         own = pd.DataFrame(values[:, row], columns=posterior.names)
         check = _check(models.forward, own, measured[group], seed)
         statistics = pd.DataFrame(summary[row], posterior.names, _STATISTICS)
-        accounts.append(account(row, posterior[row], statistics, check))
+        accounts.append(account(row, posterior, statistics, check))
         if check and len(plots) < 2 * _MOST_PLOTTED:
             plots += observed_plots(row, own, check)
     for plot in plots:
@@ -60,7 +62,7 @@ def _check(forward: Model, draws: pd.DataFrame, rows: pd.DataFrame, seed: int) -
 
 
 def _write(
-    folder: Path, posterior: Posterior, draws: np.ndarray, accounts: list[dict[str, Any]], findings: Any
+    folder: Path, posterior: Posterior, draws: np.ndarray, accounts: list[Account], findings: Any
 ) -> None:
     index = pd.Index(np.arange(len(posterior)).repeat(len(draws)), name="observation")
     pd.DataFrame(np.concatenate(draws.swapaxes(0, 1)), index, posterior.names).to_parquet(
