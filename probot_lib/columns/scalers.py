@@ -146,7 +146,7 @@ class _ColumnFitter:
             return [float(code) for code in np.atleast_1d(self.declared.missing.get(name, []))]
         found = survey.find_sentinels(values[np.isfinite(values)])
         self.notes += [
-            f"In {name!r}, {code:g} ({np.count_nonzero(values == code):,} rows) lies far from all other values "
+            f"In {name!r}, {code:g} ({np.count_nonzero(values == code):,} rows) lies far from the rest "
             "and is read as a code for 'no value'. If it is a real one, set the column's `missing` to []."
             for code in found
         ]

@@ -40,6 +40,9 @@ class Head(nn.Module):
         self.settings = settings
         self.register_buffer("point_sd", torch.ones(targets))
 
+    def start_from(self, x: Tensor, y: Tensor, jitter: float) -> None:
+        """Take what helps from the (N, F) and (N, D) training rows, before the first step."""
+
     def predict(self, features: Tensor) -> Distribution:
         """For (N, F) features. A loss on the mean trains no width, so its Gaussian takes `point_sd`."""
         forecast = self(features.T)

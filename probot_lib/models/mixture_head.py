@@ -14,6 +14,7 @@ from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ModelSettings
 
 _LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
+_STARTING_ROWS = 20_000
 _LOG_OUTLIER_WIDENING = math.log(6)
 
 
@@ -57,11 +58,23 @@ class MixtureNetwork(Head):
         )
         return _with_outlier_component(mixture, share) if share and generator is None else mixture
 
-    def whiten_for(self, y: Tensor, jitter: float) -> None:
-        """Work in the basis in which these (N, D) targets, jittered, are uncorrelated."""
-        y = y.nan_to_num(0).double()
-        floor = jitter**2 * torch.eye(y.shape[1], device=y.device)
-        self.basis.copy_(torch.linalg.cholesky(y.T @ y / len(y) + floor))
+    @torch.no_grad()
+    def start_from(self, x: Tensor, y: Tensor, jitter: float) -> None:
+        x, y = x[:_STARTING_ROWS].cpu().double(), y[:_STARTING_ROWS].cpu().nan_to_num(0).double()
+        if self.whitens:  # the basis in which the jittered targets are uncorrelated
+            self.basis.copy_(torch.linalg.cholesky(y.T @ y / len(y) + jitter**2 * torch.eye(y.shape[1])))
+        if self.form is LowRank and not self.floor:
+            self._start_factors(x, y.clamp(-10, 10))
+
+    def _start_factors(self, x: Tensor, y: Tensor) -> None:
+        """From a linear fit's residuals: among many targets, a factor's size has too faint a gradient."""
+        residuals = y - x @ torch.linalg.lstsq(x, y, driver="gelsd").solution
+        variances, directions = torch.linalg.eigh(residuals.T @ residuals / len(y))
+        rank = self.sizes[3] // y.shape[1]
+        loadings = (directions * (variances - variances[0]).sqrt())[:, -rank:].T
+        own = (residuals.square().mean(0) - loadings.square().sum(0)).clamp(min=0.01)
+        bias = self.network.last[..., -1].unflatten(1, (self.components, -1))
+        bias[..., 1 + y.shape[1] :] = torch.cat([own.log() / 2, loadings.flatten()]).to(bias)
 
     def _unwhiten(self, means: Tensor, log_sd: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Read the outputs as a mixture over z, and give that of basis·z.

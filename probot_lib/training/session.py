@@ -10,7 +10,6 @@ from torch import Tensor
 from probot_lib.losses.objective import Loss
 from probot_lib.models.head import Head
 from probot_lib.models.heads import build_head
-from probot_lib.models.mixture_head import MixtureNetwork
 from probot_lib.models.target_map import TargetMap
 from probot_lib.predictive.prediction import torch_generator
 from probot_lib.training.checkpoint import Checkpoint
@@ -51,8 +50,7 @@ class Session:
         """Train fresh networks; member k starts from seed + k - 1. A trial leaves no history."""
         generators = [torch_generator(self.seed + member) for member in range(plan.settings.members or 1)]
         head = build_head(training.x.shape[1], training.y.shape[1], plan.settings, generators).to(self.device)
-        if isinstance(head, MixtureNetwork) and head.whitens:
-            head.whiten_for(training.y, plan.jitter)
+        head.start_from(training.x, training.y, plan.jitter)
         before = self.history[-1]["epoch"] if self.history else 0
 
         def report(row: HistoryRow) -> None:

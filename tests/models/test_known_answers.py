@@ -60,7 +60,7 @@ def test_the_form_is_chosen_to_suit_the_data(quick_fit, rng):
     two_modes = rng.choice([-2, 2], (3000, 1)) + rng.normal(0, 0.2, (3000, 2))
     chosen = quick_fit(x, two_modes, components=None, covariance=None, steps=150)
     assert chosen.settings.components > 1
-    assert chosen.notes["trials"]["1 full"] < chosen.notes["trials"]["1 diagonal"]
+    assert chosen.notes["trials"]["16 full"] < chosen.notes["trials"]["1 full"] - 1
     draws = chosen.predict([0.0]).sample(4000)[:, 0]
     assert (np.abs(draws) < 1).mean() < 0.01 and (draws > 0).all(1).mean() == pytest.approx(0.5, abs=0.06)
 
@@ -101,7 +101,7 @@ def test_a_wrong_family_is_recalibrated_by_default(quick_fit, rng):
 def test_200_targets_share_a_factor(rng):
     x = rng.normal(size=(2000, 1))
     y = x + rng.normal(size=(2000, 1)) + rng.normal(size=(2000, 200))
-    model = pb.fit(x, y, hidden=[8], members=1, components=1, rank=2, steps=300)
+    model = pb.fit(x, y, hidden=[8], members=1, components=1, rank=2, steps=120)
     correlations = np.corrcoef(model.predict([0.0]).sample(2000)[:, 0].T)
     assert model.settings.covariance == "low-rank"
     assert np.median(correlations) == pytest.approx(0.5, abs=0.07)
@@ -234,13 +234,14 @@ def test_a_freak_row_is_not_declared_impossible(quick_fit, rng):
     assert guarded.sd == pytest.approx(bare.sd, rel=0.02)
 
 
-def test_early_overfitting_leads_to_a_refit_with_more_weight_decay(rng):
-    x = rng.normal(size=(300, 10))
-    model = pb.fit(
-        x, x[:, 0] + rng.normal(size=300), members=1, components=1, hidden=[32, 32], mean_first=False
-    )
-    best = model.history.groupby("phase").val_loss.min()
-    assert best["refit"] < best["density"] and model.settings.weight_decay == 1
+def test_early_overfitting_leads_to_a_refit_that_predicts_better(rng):
+    x = rng.normal(size=(12_000, 10))
+    y = x + rng.normal(size=x.shape)
+    small = {"members": 1, "components": 1, "covariance": "diagonal", "hidden": [32, 32], "mean_first": False}
+    refitted, plain = (pb.fit(x[:1000], y[:1000], weight_decay=decay, **small) for decay in (None, 0.1))
+    assert refitted.settings.weight_decay == 1 and set(refitted.history.phase) == {"density", "refit"}
+    gain = refitted.predict(x[1000:]).log_prob(y[1000:]) - plain.predict(x[1000:]).log_prob(y[1000:])
+    assert gain.mean() > 0.02
 
 
 def test_a_zero_in_any_row_rules_out_an_automatic_log(quick_fit, rng):

@@ -164,7 +164,8 @@ def test_mistakes_are_named(data, settings, message):
 
 
 def test_the_library_imports_neither_prefect_nor_mlflow():
-    code = "import sys, probot_lib as pb; pb.fit, pb.evaluate; sys.exit(bool({'prefect', 'mlflow'} & set(sys.modules)))"
+    code = "import sys, probot_lib as pb; pb.fit, pb.evaluate; "
+    code += "sys.exit(bool({'prefect', 'mlflow'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
