@@ -58,7 +58,7 @@ def test_every_loss_gives_the_right_centre_and_width(quick_fit, rng, settings):
 def test_the_form_is_chosen_to_suit_the_data(quick_fit, rng):
     x = rng.normal(size=(3000, 1))
     two_modes = rng.choice([-2, 2], (3000, 1)) + rng.normal(0, 0.2, (3000, 2))
-    chosen = quick_fit(x, two_modes, components=None, covariance=None, steps=150)
+    chosen = quick_fit(x, two_modes, components=None, covariance=None)
     assert chosen.settings.components > 1
     assert chosen.notes["trials"]["16 full"] < chosen.notes["trials"]["1 full"] - 1
     draws = chosen.predict([0.0]).sample(4000)[:, 0]
