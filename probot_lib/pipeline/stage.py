@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -75,9 +76,12 @@ class Stage:
             "code": dict(sorted((_code_of(self.function) if self.code is None else self.code).items())),
         }
 
-    def build(self, folder: Path) -> None:
+    def build(self, folder: Path) -> float:
+        """Fill the folder, and return the seconds that it took."""
+        started = time.monotonic()
         arguments = map_items(self.arguments, lambda item: item.path if isinstance(item, File) else item)
         resolve_name(self.function)(folder, **arguments, **self.options)
+        return time.monotonic() - started
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import json
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from probot_lib.pipeline.stage import File, Output, Recipe, Stage, differences, 
 MANIFEST = "manifest.json"
 _PARTIAL = "partial-"
 
-Builder = Callable[[Stage, Path], None]
+Builder = Callable[[Stage, Path], float]
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ class Store:
         return output
 
     def _build(self, stage: Stage, recipe: Recipe, folder: Path, build: Builder) -> Output:
-        reason, started = self._reason(recipe, folder), time.monotonic()
+        reason = self._reason(recipe, folder)
         work = self.root / ".work" / stage.name / folder.name
         if self.refreshes(stage.name):
             shutil.rmtree(work, ignore_errors=True)
@@ -108,9 +107,9 @@ class Store:
         try:
             partial = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=work)) / "output"
             partial.mkdir()
-            build(stage, partial)
+            seconds = build(stage, partial)
             _check_inputs_held_still(stage)
-            made = (time.monotonic() - started, self.run_id, self.study)
+            made = (seconds, self.run_id, self.study)
             output = Output(stage.name, folder.name, folder, _digests(partial), recipe, *made)
             _commit(output, partial)
         finally:

@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -41,20 +42,20 @@ class Workers:
         """If anything has to be built, start a worker for each of these modules to import it meanwhile."""
         self._expected = modules[: self._size]
 
-    def build(self, stage: Stage, folder: Path) -> None:
+    def build(self, stage: Stage, folder: Path) -> float:
         with self._lock:
             self._refuse_if_stopping()
             self._idle += [self._start(module) for module in self._expected[len(self._all) :]]
         if stage.inline:
-            stage.build(folder)
-            return
+            return stage.build(folder)
         with self._slots:
             with self._lock:
                 worker = self._idle.pop() if self._idle else self._start()
-            error = self._ask(worker, stage, folder)
+            outcome = self._ask(worker, stage, folder)
             self._idle.append(worker)
-        if error:
-            raise error
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def stop(self) -> None:
         with self._lock:
@@ -71,7 +72,7 @@ class Workers:
         self._all.append(_Worker(modules))
         return self._all[-1]
 
-    def _ask(self, worker: "_Worker", stage: Stage, folder: Path) -> Exception | None:
+    def _ask(self, worker: "_Worker", stage: Stage, folder: Path) -> float | Exception:
         try:
             worker.connection.send((stage, folder))
             return worker.connection.recv()
@@ -83,9 +84,9 @@ class Workers:
             ) from None
 
 
-def build_on_cluster(stage: Stage, folder: Path) -> None:
+def build_on_cluster(stage: Stage, folder: Path) -> float:
     """On a Dask worker: build in a child process there too, so the numbers are those of a local run."""
-    _of_this_process().build(stage, folder)
+    return _of_this_process().build(stage, folder)
 
 
 @cache
@@ -111,7 +112,8 @@ class _Worker:
 def _work(connection: Connection, modules: Sequence[str]) -> None:
     gc.disable()
     for module in modules:
-        import_module(module)
+        with suppress(Exception):  # the stage that needs it will report it
+            import_module(module)
     gc.freeze()
     gc.enable()
     while True:
@@ -122,14 +124,13 @@ def _work(connection: Connection, modules: Sequence[str]) -> None:
         connection.send(_attempt(stage, folder))
 
 
-def _attempt(stage: Stage, folder: Path) -> Exception | None:
+def _attempt(stage: Stage, folder: Path) -> float | Exception:
     try:
-        stage.build(folder)
+        return stage.build(folder)
     except (ProBotError, OSError, MemoryError) as error:
         return error
     except Exception:  # not every exception survives pickling, but its text does
         return RuntimeError(f"The stage {stage.name} failed.\n{traceback.format_exc()}")
-    return None
 
 
 if __name__ == "__main__":

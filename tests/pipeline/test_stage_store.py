@@ -111,7 +111,7 @@ def test_an_input_that_changes_during_the_build_is_not_cached_under_its_old_dige
 def test_of_those_who_ask_at_once_one_builds(store, stage):
     def slowly(stage, folder):
         time.sleep(0.1)
-        stage.build(folder)
+        return stage.build(folder)
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(lambda _: store.run(stage, slowly).ran, range(4))) == 1
