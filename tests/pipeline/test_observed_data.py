@@ -56,6 +56,16 @@ def test_data_of_the_wrong_shape_is_refused(values, message, tmp_path):
         load_observed(tmp_path, values, "", ["a", "b"])
 
 
+def test_the_content_of_the_file_is_keyed_and_only_by_the_stage_that_reads_it(tmp_path):
+    def recipes(text):
+        (tmp_path / "seen.csv").write_text(text)
+        study = load_study("polynomial", {"observed.path": str(tmp_path / "seen.csv")})
+        return {stage.name: stage.recipe() for stage in plan(study, Dataset(), str)}
+
+    before, after = recipes("x1\n1\n"), recipes("x1\n2\n")
+    assert [name for name in before if before[name] != after[name]] == ["load_observed"]
+
+
 def test_the_gate_follows_the_corrected_posterior_where_there_is_one():
     def gate(**statuses):
         check_gate({"report": "", "verdicts": {k: {"status": v, "headline": v} for k, v in statuses.items()}})
@@ -121,10 +131,9 @@ def test_observations_join_under_a_new_prior(corrected, tmp_path):
 
 @pytest.mark.slow
 def test_new_observed_data_reruns_only_its_own_stages(served_lab):
-    for value in (0.2, 0.7):
-        (served_lab.root / "seen.csv").write_text(f"x\n{value}\n")
-        result = served_lab.run("study.toml", "--set", "observed.path=seen.csv")
-        assert set(result["reasons"]) == {"load_observed", "observed", "page"}
+    (served_lab.root / "seen.csv").write_text("x1\n0.7\n")
+    result = served_lab.run("study.toml", "--set", "observed.path=seen.csv")
+    assert set(result["reasons"]) == {"load_observed", "observed", "page"}
     [told], pair = result["observed"]["posteriors"], pb.load_pair(result["posterior"]["pair"])
     assert told["parameters"]["slope"]["mean"] == pytest.approx(pair.posterior([0.7]).mean[0, 0])
     assert pb.load(result["models"]["inverse"]).notes["correction"] == pair.correction.model_dump()
