@@ -8,12 +8,13 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
-from scipy import stats
+import scipy  # loads `stats` on first use, which a study's own prior never needs to be saved
 
 from probot_lib.errors import ProBotError
 from probot_lib.inference.pair import Pair
 from probot_lib.inference.prior import Prior
 from probot_lib.models.model import load
+from probot_lib.simulators.priors import PriorEntry
 from probot_lib.tables.write import whole_file
 
 _MODELS, _PRIOR = ("forward.probot", "inverse.probot"), "prior.json"
@@ -21,10 +22,7 @@ _JOINT_NORMAL = "multivariate_normal"
 
 
 def save_pair(pair: Pair, path: str | PathLike[str]) -> None:
-    blocks = [] if pair.prior is None else Prior.of(pair.prior, pair.inverse.targets).blocks
-    prior = json.dumps(
-        [_describe(block) for block in blocks], default=lambda array: np.asarray(array).tolist()
-    )
+    prior = json.dumps(_describe_prior(pair), default=lambda array: np.asarray(array).tolist())
     with TemporaryDirectory() as folder, whole_file(Path(path)) as file, ZipFile(file, "w") as archive:
         for name, model in zip(_MODELS, (pair.forward, pair.inverse), strict=True):
             model.save(Path(folder, name))
@@ -39,8 +37,7 @@ def load_pair(path: str | PathLike[str]) -> Pair:
     try:
         with TemporaryDirectory() as folder, ZipFile(path) as archive:
             forward, inverse = (load(archive.extract(name, folder)) for name in _MODELS)
-            blocks = [_build(*block) for block in json.loads(archive.read(_PRIOR))]
-            return Pair(forward, inverse, blocks or None)
+            return Pair(forward, inverse, _build_prior(json.loads(archive.read(_PRIOR))))
     except ProBotError as error:
         raise ProBotError(f"In {path}: {str(error).replace(folder + '/', '')}") from error
     except (BadZipFile, KeyError, TypeError, ValueError) as error:
@@ -49,8 +46,23 @@ def load_pair(path: str | PathLike[str]) -> Pair:
         ) from error
 
 
+def _describe_prior(pair: Pair) -> Any:
+    """Nothing, a study's entries by name, or a list of SciPy's distributions."""
+    if pair.prior is None:
+        return None
+    if isinstance(pair.prior, dict) and all(isinstance(entry, PriorEntry) for entry in pair.prior.values()):
+        return {name: entry.root for name, entry in pair.prior.items()}
+    return [_describe(block) for block in Prior.of(pair.prior, pair.inverse.targets).blocks]
+
+
+def _build_prior(described: Any) -> Any:
+    if isinstance(described, dict):
+        return {name: PriorEntry(entry).distribution for name, entry in described.items()}
+    return described and [_family(name)(*arguments, **keywords) for name, arguments, keywords in described]
+
+
 def _describe(block: Any) -> tuple[str, Any, Any]:
-    if type(block) is type(stats.multivariate_normal()):
+    if type(block) is type(scipy.stats.multivariate_normal()):
         return _JOINT_NORMAL, [block.mean, block.cov], {}
     family = getattr(block, "dist", None)
     if family is None or type(family) is not type(_family(family.name)):
@@ -61,15 +73,11 @@ def _describe(block: Any) -> tuple[str, Any, Any]:
     return family.name, block.args, block.kwds
 
 
-def _build(name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    return _family(name)(*arguments, **keywords)
-
-
 def _family(name: str) -> Any:
     """SciPy's distribution of this name, and none of its other functions."""
-    family = getattr(stats, name, None)
+    family = getattr(scipy.stats, name, None)
     return (
         family
-        if name == _JOINT_NORMAL or isinstance(family, stats.rv_continuous | stats.rv_discrete)
+        if name == _JOINT_NORMAL or isinstance(family, scipy.stats.rv_continuous | scipy.stats.rv_discrete)
         else None
     )

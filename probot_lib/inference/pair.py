@@ -37,13 +37,13 @@ class Pair:
     @property
     def correction(self) -> Correction:
         """How far the forward model corrects the inverse one, and why. It is saved with the inverse model."""
-        if obstacle := self._no_weights or self._no_likelihood:
+        if obstacle := self._no_likelihood or self._no_weights:
             return Correction(reason=obstacle)
         return Correction(**self.inverse.notes.get("correction", {"reason": "no correction has been tested"}))
 
     def tested(self, theta: Table, data: Table, *, seed: int = 0) -> "Pair":
         """A copy whose correction is chosen on these simulations, which training must not have used."""
-        if self._no_weights or self._no_likelihood:
+        if self._no_likelihood or self._no_weights:
             correction = self.correction
         else:
             correction = choose_correction(self._likelihood, self.inverse, theta, data, seed)

@@ -9,6 +9,7 @@ import numpy as np
 
 from probot_lib.columns.matching import Array
 from probot_lib.errors import ProBotError, suggest
+from probot_lib.simulators.priors import PriorEntry
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Prior:
                 if name not in prior:
                     raise ProBotError(f"The prior lacks {name!r}. Give every parameter a distribution.")
             prior = [prior[name] for name in names]
-        blocks = list(prior) if isinstance(prior, Sequence) else [prior]
+        given = prior if isinstance(prior, Sequence) else [prior]
+        blocks = [block.distribution if isinstance(block, PriorEntry) else block for block in given]
         for block in blocks:
             if not (hasattr(block, "rvs") and (hasattr(block, "logpdf") or hasattr(block, "logpmf"))):
                 raise ProBotError(

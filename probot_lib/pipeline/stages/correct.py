@@ -15,8 +15,7 @@ def correct(
 ) -> None:
     """Write the inverse model with its correction, the whole pair, and the choice in `params.json`."""
     table = pd.concat(map(pd.read_parquet, rows), ignore_index=True)
-    distributions = {name: entry.distribution for name, entry in prior.items()}
-    pair = Pair(load(forward), load(inverse), distributions).tested(table, table, seed=seed)
+    pair = Pair(load(forward), load(inverse), prior).tested(table, table, seed=seed)
     pair.inverse.save(folder / "model.probot")
     pair.save(folder / "pair.zip")
     chosen = {f"correction_{name}": value for name, value in pair.correction}
