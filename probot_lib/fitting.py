@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from probot_lib.calibration.auto import calibrate
-from probot_lib.columns.matching import Table, as_frame, is_named, match
+from probot_lib.columns.matching import Table, as_frame, checked_weights, is_named, match
 from probot_lib.columns.scalers import fit_scalers
 from probot_lib.columns.split import Split, split_rows
 from probot_lib.errors import ProBotError, suggest
@@ -20,7 +20,7 @@ from probot_lib.inference.prior import Prior
 from probot_lib.models.model import Model
 from probot_lib.settings import ColumnSettings, ModelSettings
 from probot_lib.simulators.failures import failing_boxes, failure_regions
-from probot_lib.training.examples import Rows, checked_weights
+from probot_lib.training.examples import Rows
 from probot_lib.training.loop import HistoryRow
 from probot_lib.training.train import train
 

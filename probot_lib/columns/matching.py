@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from probot_lib.errors import ProBotError, suggest
 
@@ -71,6 +71,17 @@ def as_numbers(column: pd.Series) -> Array:
 def as_matrix(frame: pd.DataFrame) -> Array:
     """All columns as an (N, D) float64 array."""
     return np.column_stack([as_numbers(column) for _, column in frame.items()])
+
+
+def checked_weights(weights: ArrayLike | None, rows: int) -> Array:
+    values = np.ones(rows) if weights is None else np.asarray(weights, dtype=np.float64)
+    if values.shape != (rows,):
+        raise ProBotError(
+            f"There are {rows:,} rows, but the weights have shape {values.shape}. Give one a row."
+        )
+    if count := np.count_nonzero(~((values >= 0) & (values < np.inf))):
+        raise ProBotError(f"{count:,} weights are negative, infinite or missing. Use 0 to leave a row out.")
+    return values
 
 
 def is_named(table: Table) -> bool:

@@ -16,7 +16,7 @@ from probot_lib.predictive.distribution import (
     RowIndex,
     weighted_moments,
 )
-from probot_lib.predictive.roots import mixture_quantile, normal_cdf
+from probot_lib.predictive.roots import mixture_cdf, mixture_quantile
 from probot_lib.predictive.warp import Warp
 
 
@@ -112,8 +112,10 @@ class Mixture(Distribution):
             yield torch.addcmul(mean.T, sd.T, NORMAL_NODES), weight.T.clamp(min=1e-280) * NORMAL_WEIGHTS
 
     def cdf(self, y: Tensor) -> Tensor:
-        z = (y.mT.unsqueeze(-3) - self.means) / self.covariance.sd
-        return (self.weights * normal_cdf(z)).sum(-3).mT.clamp(max=1)
+        if y.ndim > 2:
+            return torch.stack([self.cdf(part) for part in y])
+        z = (self.means - y.T.contiguous()).mul_(math.sqrt(0.5) / self.covariance.sd)
+        return mixture_cdf(self.weights, z).T
 
     def quantile(self, level: Tensor) -> Tensor:
         if level.ndim > 2:

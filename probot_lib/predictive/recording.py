@@ -23,7 +23,7 @@ class Recording:
     def blank_sentinels(self, y: Array) -> Array:
         y = y.copy()
         for d, codes in enumerate(self.sentinels):
-            y[np.isin(y[:, d], np.r_[codes, np.float32(codes)]), d] = np.nan
+            y[np.isin(y[:, d], np.r_[codes, np.array(codes, np.float32)]), d] = np.nan
         return y
 
     def spread(self, y: Array, seed: int | None) -> Array:

@@ -1,4 +1,4 @@
-"""Quantiles of one-dimensional Gaussian mixtures."""
+"""The CDF and quantiles of one-dimensional Gaussian mixtures."""
 
 import math
 
@@ -9,9 +9,10 @@ _MAX_STEPS = 200  # enough for bisection alone to exhaust float64
 _TOLERANCE = 1e-4  # in normal scores, before a last step that squares the error
 
 
-def normal_cdf(z: Tensor) -> Tensor:
-    """Φ(z), accurate far into the lower tail."""
-    return (z * -math.sqrt(0.5)).erfc() / 2
+def mixture_cdf(weights: Tensor, z: Tensor) -> Tensor:
+    """F(y), accurate far into the lower tail, from z = (mean - y) / (sd √2), which is clipped in place."""
+    total = z.clamp_(-25, 25).erfc().mul_(weights).sum(0)  # underflow is slow
+    return total.div_(2).sub_(1e-250).clamp_(0, 1)
 
 
 def mixture_quantile(weights: Tensor, means: Tensor, sd: Tensor, level: Tensor, guess: Tensor) -> Tensor:
@@ -52,7 +53,7 @@ def _normal_score(
     weights: Tensor, means: Tensor, rate: Tensor, y: Tensor, goal: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Φ⁻¹(F(y)) less its goal, and its derivative."""
-    z = (means - y).mul_(rate).clamp_(-25, 25)  # underflow is slow
-    score = torch.special.ndtri(z.erfc().mul_(weights).sum(0).div_(2).clamp_(max=1))
+    z = (means - y).mul_(rate)
+    score = torch.special.ndtri(mixture_cdf(weights, z))
     density = z.square_().neg_().exp_().mul_(weights).mul_(rate).sum(0)
     return score - goal, density * math.sqrt(2) * (score.square() / 2).exp()

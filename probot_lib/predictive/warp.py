@@ -55,13 +55,12 @@ class Warp:
 
     def restore(self, z: Tensor) -> Tensor:
         """Undo `stretch`."""
-        plain = z
-        for edge, inward in self.edges:
-            plain = plain.clamp(min=edge) if inward > 0 else plain.clamp(max=edge)
-        for edge, inward in self.edges:
-            # The cap keeps exp() out of its slow underflow path, and changes nothing in float64.
-            distance = ((z - edge).abs() / self.margin).clamp(max=700)
-            plain = plain + inward * self.margin * torch.exp(-distance).log1p()
+        edges = {inward: edge for edge, inward in self.edges}
+        plain = z.clamp(edges.get(1), edges.get(-1)) if edges else z
+        for inward, edge in edges.items():
+            # Single precision is enough for a correction, and the cap keeps exp() from a slow underflow.
+            closeness = (z - edge).mul_(1 / self.margin).float().abs_().clamp_(max=80).neg_().exp_()
+            plain.add_(closeness.log1p_(), alpha=inward * self.margin)
         y = plain.exp() if self.log else plain
         return y.clamp(self.low, self.high) if self.edges else y
 

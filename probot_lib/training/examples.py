@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from probot_lib.columns.inputs import NumberInput
-from probot_lib.columns.matching import Array, Table
+from probot_lib.columns.matching import Array, Table, checked_weights
 from probot_lib.columns.scalers import Scalers
-from probot_lib.errors import ProBotError
 from probot_lib.limits import check_memory
 from probot_lib.models.target_map import TargetMap
 
@@ -95,14 +94,3 @@ def encode(rows: Rows, scalers: Scalers) -> Encoded:
     weights = checked_weights(rows.weights, len(y))
     usable = answered & ~np.isnan(y[:, target_map.varies]).all(1) & (weights > 0)
     return Encoded(torch.from_numpy(np.ascontiguousarray(features[usable])), y[usable], weights[usable])
-
-
-def checked_weights(weights: ArrayLike | None, rows: int) -> Array:
-    values = np.ones(rows) if weights is None else np.asarray(weights, dtype=np.float64)
-    if values.shape != (rows,):
-        raise ProBotError(
-            f"There are {rows:,} rows, but the weights have shape {values.shape}. Give one a row."
-        )
-    if count := np.count_nonzero(~((values >= 0) & (values < np.inf))):
-        raise ProBotError(f"{count:,} weights are negative, infinite or missing. Use 0 to leave a row out.")
-    return values
