@@ -16,6 +16,11 @@ from probot_lib.tasks.stage import Link
 
 STAGES = "probot_lib.pipeline.stages"
 _PARTS = ("predict", "sample", "pit", "tarp")
+_PRIORITY = {
+    "calibrate": 3,
+    "tarp": 2,
+    "predict": 1,
+}  # the longest chain first, so no worker idles at the end
 
 
 def plan(study: Study, data: Dataset, progress: Callable[[str], Any]) -> Iterator[Stage]:
@@ -35,7 +40,7 @@ def _direction(
     study: Study, data: Dataset, direction: Direction, progress: Callable[[str], Any]
 ) -> Iterator[Stage]:
     def stage(kind: str, arguments: dict[str, Any], function: str = "", **options: Any) -> Stage:
-        function = function or kind
+        function, options["priority"] = function or kind, _PRIORITY.get(kind, 0)
         return Stage(f"{kind}_{direction}", f"{STAGES}.{function}:{function}", arguments, **options)
 
     def made(kind: str, file: str) -> Link:

@@ -10,6 +10,7 @@ import httpx
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
+from prefect.exceptions import ObjectNotFound
 from prefect.settings import PREFECT_RUNNER_POLL_FREQUENCY, temporary_settings
 from prefect.states import Cancelled
 from prefect.types.entrypoint import EntrypointType
@@ -41,6 +42,13 @@ def serve_study(name: str, schedules: list[Any], parameters: dict[str, Any]) -> 
             )
     finally:
         ended.set()
+        _pause(name)
+
+
+def _pause(deployment: str) -> None:
+    """Prefect's runner does this itself only if Ctrl-C finds it idle."""
+    with suppress(ObjectNotFound, httpx.HTTPError), get_client(sync_client=True) as client:
+        client.pause_deployment(client.read_deployment_by_name(f"{run_study.name}/{deployment}").id)
 
 
 def _skip_overtaken_runs(deployment: str) -> None:

@@ -15,7 +15,18 @@ from cyclopts import App, Parameter
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.environment import NO_TELEMETRY
 
-COMMANDS = ("init", "run", "predict", "check", "ui", "compare", "sweep", "serve", "reproduce", "cache")
+COMMANDS = {
+    "init": "Write a commented study and simulator to start from.",
+    "run": "Train, calibrate and test the models of a study or a table.",
+    "predict": "Write a model's predictions for a table, or a folder of them.",
+    "check": "Test whether predictions made by any tool can be trusted.",
+    "ui": "Serve the MLflow and Prefect pages.",
+    "compare": "Print runs side by side.",
+    "sweep": "Run a grid of settings, and rank them.",
+    "serve": "Run a study on a schedule and on demand.",
+    "reproduce": "Compute a recorded run again, and compare the numbers.",
+    "cache": "List the cached stages, and remove unused ones.",
+}
 _QUIET = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the logs still reach Prefect's page
     "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
@@ -35,8 +46,8 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_int_as_exit_code_else_zero",
 )
-for _name in COMMANDS:
-    app.command(f"probot_lib.cli.{_name}:{_name}", name=_name)
+for _place, (_name, _summary) in enumerate(COMMANDS.items()):
+    app.command(f"probot_lib.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_place)
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from probot_lib.pipeline.mlflow_page import mlflow_page
 from probot_lib.pipeline.workdir import Workdir
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
+_RUNS_VIEW = "/#/experiments?workflowType=machine_learning"  # its home page is about LLMs
 
 
 def ui(
@@ -38,6 +39,6 @@ def ui(
             if as_json:
                 print_json({"mlflow": mlflow, "prefect": server.page})
             else:
-                print(f"MLflow   {mlflow}\nPrefect  {server.page}\nCtrl-C stops both.")
+                print(f"MLflow   {mlflow}{_RUNS_VIEW}\nPrefect  {server.page}\nCtrl-C stops both.")
             stdout.flush()
             signal.pause()

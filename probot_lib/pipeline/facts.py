@@ -53,7 +53,7 @@ def _flat(values: Mapping[str, Any]) -> dict[str, str]:
         for number, (key, value) in enumerate(content.items(), 1):
             if not re.fullmatch(r"\w{1,100}", key):  # only the prior has keys of the user's
                 key, value = f"parameter {number}", {key: value}
-            flat[f"{table}.{key}"] = "none" if value is None else as_text(value)
+            flat[f"{table}.{key}"] = "unset" if value is None else as_text(value)
     return flat
 
 

@@ -26,7 +26,11 @@ def mlflow_page(workdir: Workdir, uri: str, port: int) -> Iterator[str]:
         port = free.getsockname()[1]
     log = workdir.mlruns / "server.log"
     workdir.mlruns.mkdir(parents=True, exist_ok=True)
-    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    }
     arguments = [
         "--host",
         "127.0.0.1",

@@ -52,6 +52,7 @@ class Stage:
         options: Arguments that cannot change the result, and so are no part of the key.
         code: Digests of the code that counts; by default the function's module and all that it imports.
         inline: Build in the calling thread instead of a worker process.
+        priority: Of the stages that wait for a worker, the highest goes first.
     """
 
     name: str
@@ -60,6 +61,7 @@ class Stage:
     options: Mapping[str, Any] = field(default_factory=dict)
     code: Mapping[str, str] | None = None
     inline: bool = False
+    priority: int = 0
 
     @property
     def inputs(self) -> dict[str, list[File]]:

@@ -62,7 +62,8 @@ def experiment_id(client: MlflowClient, workdir: Workdir, name: str) -> str:
             return found.experiment_id
         own = client.tracking_uri == own_uri(workdir)
         location = _artifacts(workdir) + re.sub(r"[^A-Za-z0-9_-]", "_", name) if own else None
-        return client.create_experiment(name, artifact_location=location)
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # or its page opens on LLM traces
+        return client.create_experiment(name, location, kind)
 
 
 def search_runs(client: MlflowClient, condition: str = "") -> Iterator[Run]:

@@ -44,6 +44,8 @@ class TrackedRun:
         self._waiting: dict[Point, float] = {}
         self._sent: set[Point] = set()
         self._last_sent = 0.0
+        # MLflow plots against time by default, and cached epochs have none: they are set a millisecond apart.
+        self._started = int(time.time() * 1000)
 
     def follow(self, stage: str, news: list[dict[str, Any]]) -> None:
         """Log training curves as they grow, in batches."""
@@ -78,13 +80,12 @@ class TrackedRun:
         params: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
     ) -> None:
-        now = int(time.time() * 1000)
         new = {
             point: v for point, v in (points or {}).items() if point not in self._sent and math.isfinite(v)
         }
         self.client.log_batch(
             self.id,
-            [Metric(name, value, now, step) for (name, step), value in new.items()],
+            [Metric(name, value, self._started + step, step) for (name, step), value in new.items()],
             [Param(name, value[:_LONGEST_VALUE]) for name, value in (params or {}).items()],
             [RunTag(name, value[:_LONGEST_VALUE]) for name, value in (tags or {}).items()],
         )

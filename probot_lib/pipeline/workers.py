@@ -6,8 +6,8 @@ import socket
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -32,7 +32,7 @@ class Workers:
     def __init__(self, size: int) -> None:
         self.stopping = threading.Event()
         self._size = size
-        self._slots = threading.Semaphore(size)
+        self._slots = _Slots(size)
         self._lock = threading.Lock()
         self._all: list[_Worker] = []
         self._idle: list[_Worker] = []
@@ -48,7 +48,7 @@ class Workers:
             self._idle += [self._start(module) for module in self._expected[len(self._all) :]]
         if stage.inline:
             return stage.build(folder)
-        with self._slots:
+        with self._slots.taken(stage.priority):
             with self._lock:
                 worker = self._idle.pop() if self._idle else self._start()
             outcome = self._ask(worker, stage, folder)
@@ -92,6 +92,29 @@ def build_on_cluster(stage: Stage, folder: Path) -> float:
 @cache
 def _of_this_process() -> Workers:
     return Workers(sys.maxsize)  # Dask sets the limit
+
+
+class _Slots:
+    """A semaphore that serves the highest priority first."""
+
+    def __init__(self, free: int) -> None:
+        self._free, self._changed = free, threading.Condition()
+        self._waiting: list[int] = []
+
+    @contextmanager
+    def taken(self, priority: int) -> Iterator[None]:
+        with self._changed:
+            self._waiting.append(priority)
+            self._changed.wait_for(lambda: self._free and priority == max(self._waiting))
+            self._waiting.remove(priority)
+            self._free -= 1
+            self._changed.notify_all()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += 1
+                self._changed.notify_all()
 
 
 class _Worker:
