@@ -14,7 +14,6 @@ from probot_lib.pipeline.mlflow_page import mlflow_page
 from probot_lib.pipeline.workdir import Workdir
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
-_RUNS_VIEW = "/#/experiments?workflowType=machine_learning"  # its home page is about LLMs
 
 
 def ui(
@@ -39,6 +38,14 @@ def ui(
             if as_json:
                 print_json({"mlflow": mlflow, "prefect": server.page})
             else:
-                print(f"MLflow   {mlflow}{_RUNS_VIEW}\nPrefect  {server.page}\nCtrl-C stops both.")
+                print(f"MLflow   {mlflow}{_latest_runs(place)}\nPrefect  {server.page}\nCtrl-C stops both.")
             stdout.flush()
             signal.pause()
+
+
+def _latest_runs(workdir: Workdir) -> str:
+    """Lead straight to the runs of the latest study, since MLflow opens on its pages for language models."""
+    from probot_lib.pipeline.tracker import open_tracker, search_runs
+
+    latest = next(search_runs(open_tracker(workdir)), None)
+    return f"/#/experiments/{latest.info.experiment_id}/runs?workflowType=machine_learning" if latest else ""

@@ -62,7 +62,7 @@ def experiment_id(client: MlflowClient, workdir: Workdir, name: str) -> str:
             return found.experiment_id
         own = client.tracking_uri == own_uri(workdir)
         location = _artifacts(workdir) + re.sub(r"[^A-Za-z0-9_-]", "_", name) if own else None
-        kind = {"mlflow.experimentKind": "custom_model_development"}  # or its page opens on LLM traces
+        kind = {"mlflow.experimentKind": "custom_model_development"}
         return client.create_experiment(name, location, kind)
 
 

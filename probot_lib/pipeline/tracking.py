@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -16,6 +16,7 @@ from probot_lib.pipeline.live import LIVE_TAG, Live
 from probot_lib.pipeline.record import RECORD, Record
 from probot_lib.pipeline.result import Result, metrics_by_section, section_of
 from probot_lib.pipeline.stage import Output
+from probot_lib.pipeline.study import DIRECTIONS
 from probot_lib.pipeline.tracker import (
     Metric,
     MlflowClient,
@@ -66,7 +67,7 @@ class TrackedRun:
         for name, output in outputs.items():
             points |= _curves(name, _history(output))
             chosen |= {f"{CHOSEN}{section_of(name)}.{k}": as_text(v) for k, v in _params(output).items()}
-            self._upload(output)
+        self._upload(outputs.values())
         tags = {f"stage.{name}": _provenance(output) for name, output in outputs.items()}
         tags |= {f"verdict.{direction}": told["status"] for direction, told in result["verdicts"].items()}
         tags["verdict"] = " ".join(f"{d}: {told['headline']}" for d, told in result["verdicts"].items())
@@ -91,14 +92,15 @@ class TrackedRun:
         )
         self._sent |= new.keys()
 
-    def _upload(self, output: Output) -> None:
-        section = PurePosixPath("" if output.name == "page" else section_of(output.name))
-        for file in output.files:
-            if file not in _NOT_ARTIFACTS and (not file.endswith(".parquet") or file in _KEPT_TABLES):
-                folder = (section / file).parent
-                self.client.log_artifact(
-                    self.id, str(output[file].path), str(folder) if folder.name else None
-                )
+    def _upload(self, outputs: Iterable[Output]) -> None:
+        with TemporaryDirectory() as folder:
+            for output in outputs:
+                for file in filter(_is_artifact, output.files):
+                    link = Path(folder, _artifact_name(output.name, file))
+                    link.parent.mkdir(parents=True, exist_ok=True)
+                    link.unlink(missing_ok=True)  # a later stage's file replaces an earlier one's
+                    link.symlink_to(output[file].path)
+            self.client.log_artifacts(self.id, folder)
 
 
 @contextmanager
@@ -137,6 +139,17 @@ def read_record(workdir: Workdir, start: str) -> tuple[str, Record]:
         )
     with TemporaryDirectory() as folder:
         return run_id, json.loads(Path(client.download_artifacts(run_id, RECORD, folder)).read_bytes())
+
+
+def _is_artifact(file: str) -> bool:
+    return file not in _NOT_ARTIFACTS and (not file.endswith(".parquet") or file in _KEPT_TABLES)
+
+
+def _artifact_name(stage: str, file: str) -> str:
+    section = section_of(stage)
+    if section in DIRECTIONS and file.endswith(".png"):
+        return f"{section}_{file}"  # MLflow's comparison of runs shows only files at the top
+    return file if stage == "page" else f"{section}/{file}"
 
 
 def _history(output: Output) -> list[dict[str, str]]:
