@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import logging
 import os
 import signal
 import sys
@@ -30,7 +31,7 @@ COMMANDS = {
 _QUIET = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the logs still reach Prefect's page
     "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
@@ -55,6 +56,7 @@ def main() -> None:
     gc.set_threshold(
         200_000, 20, 20
     )  # the default spends a fifth of the start on searching imports for garbage
+    logging.raiseExceptions = False  # a log line that cannot be stored is not worth a traceback
     signal.signal(signal.SIGINT, _interrupt)
     code = exit_code(sys.argv[1:])
     sys.stdout.flush()

@@ -70,13 +70,14 @@ def prefect_server(workdir: Workdir, port: int | None = None) -> Iterator[Server
             and workdir.prefect_db.exists()
         ):
             _own_server(workdir, port)  # a good guess, and a second before Prefect can read its profile
-        from prefect.settings import PREFECT_API_URL, temporary_settings
+        from prefect.settings import PREFECT_API_URL, PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
         if configured := PREFECT_API_URL.value():
             yield Server(configured)
             return
         server = _own_server(workdir, port)
-        with temporary_settings({PREFECT_API_URL: server.url}):
+        # No network lies between, so more retries would only delay the news of a full disk by a minute.
+        with temporary_settings({PREFECT_API_URL: server.url, PREFECT_CLIENT_MAX_RETRIES: 2}):
             yield server
 
 

@@ -1,6 +1,5 @@
 """Open the MLflow store: the user's if `MLFLOW_TRACKING_URI` is set, or else SQLite in `mlruns/`."""
 
-import logging
 import os
 import re
 import sqlite3
@@ -40,7 +39,6 @@ def tracking_uri(workdir: Workdir) -> str:
 def open_tracker(workdir: Workdir) -> MlflowClient:
     """Return a client. The folder's own store is created first, or mended if the folder was moved."""
     uri = tracking_uri(workdir)
-    logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
     if uri == own_uri(workdir):
         with locked(workdir.mlruns / ".lock"):
             database = workdir.mlruns / "mlflow.db"
