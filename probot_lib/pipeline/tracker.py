@@ -40,6 +40,10 @@ def open_tracker(workdir: Workdir) -> MlflowClient:
     """Return a client. The folder's own store is created first, or mended if the folder was moved."""
     uri = tracking_uri(workdir)
     if uri == own_uri(workdir):
+        if odd := re.search(r"\?|%[0-9a-fA-F]{2}", uri):  # it would be read as another path
+            raise ProBotError(
+                f"MLflow cannot work in a path with {odd[0]!r}. Rename {workdir.root}, or give --workdir."
+            )
         with locked(workdir.mlruns / ".lock"):
             database = workdir.mlruns / "mlflow.db"
             if not database.exists():

@@ -14,6 +14,8 @@ from probot_lib.flows.study import check_refresh
 from probot_lib.pipeline.facts import settings_of
 from probot_lib.pipeline.grid import expand, rank, score_names
 from probot_lib.pipeline.study import load_study, parse_value
+from probot_lib.pipeline.tracker import open_tracker
+from probot_lib.pipeline.workdir import Workdir
 from probot_lib.tasks.dataset import Dataset
 
 TABLE = ["table.path=t.csv", "table.targets=y"]
@@ -91,6 +93,13 @@ def test_refresh_takes_only_stages_of_the_study():
     check_refresh(load_study("polynomial"), ["simulate", "train", "pit_inverse", "all"])
     with pytest.raises(ProBotError, match="Did you mean 'train_forward'"):
         check_refresh(load_study(None, TABLE), ["train_foward"])
+
+
+def test_a_folder_whose_path_mlflow_would_misread_is_refused(tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    with pytest.raises(ProBotError, match="Rename"):
+        open_tracker(Workdir(tmp_path / "why?"))
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_grid_is_every_combination():
