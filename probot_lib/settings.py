@@ -111,6 +111,7 @@ _PLAIN_NETWORK = {
     "outlier_share": 0.0,
     "early_stop": "never",
     "restore_best": False,
+    "widen": False,
     "recalibrate": "never",
 }
 PRESETS: dict[str, dict[str, Any]] = {
@@ -180,6 +181,7 @@ class ModelSettings(Settings):
     stop_window: Count = 10
     stop_delta: NonNegative = 1e-3
     restore_best: bool = True
+    widen: bool | None = None
 
     recalibrate: Literal["auto", "always", "never"] = "auto"
 

@@ -10,10 +10,12 @@ from torch.nn import functional
 from probot_lib.models.head import Head
 from probot_lib.models.network import Network
 from probot_lib.predictive.covariance import Covariance, Diagonal, Full, LowRank, lower_pairs
+from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ModelSettings
 
 _LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
+_WIDENINGS = torch.linspace(1, 1.5, 21, dtype=torch.float64)
 _STARTING_ROWS = 20_000
 _LOG_OUTLIER_WIDENING = math.log(6)
 
@@ -22,6 +24,8 @@ class MixtureNetwork(Head):
     """A mixture density network for each member."""
 
     basis: Tensor
+    widest: Tensor  # the largest log sd of each target
+    widening: Tensor
 
     def __init__(
         self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
@@ -34,6 +38,8 @@ class MixtureNetwork(Head):
         self.network = Network(features, bias, settings, generators)
         self.whitens = bool(settings.mean_first) and self.form is Full
         self.register_buffer("basis", torch.eye(targets))
+        self.register_buffer("widest", torch.full((targets, 1), _LOG_SD_RANGE[1]))
+        self.register_buffer("widening", torch.ones((), dtype=torch.float64))
 
     def _starting_outputs(self, generator: Generator) -> Tensor:
         """Components start apart, or they would stay alike."""
@@ -46,7 +52,7 @@ class MixtureNetwork(Head):
     def forward(self, x: Tensor, generator: Generator | None = None) -> Mixture:
         outputs = self.network(x, generator).unflatten(1, (self.components, -1))
         logits, means, log_sd, extra = outputs.split(self.sizes, 2)
-        log_sd = log_sd.clamp(*_LOG_SD_RANGE)
+        log_sd = log_sd.clamp(min=_LOG_SD_RANGE[0]).minimum(self.widest)
         if self.whitens:
             means, log_sd, extra = self._unwhiten(means, log_sd, extra)
         if self.floor:
@@ -58,11 +64,27 @@ class MixtureNetwork(Head):
         )
         return _with_outlier_component(mixture, share) if share and generator is None else mixture
 
+    def predict(self, features: Tensor) -> Distribution:
+        pooled = super().predict(features)
+        return pooled if self.widening == 1 else _widened(pooled, self.widening)
+
+    def widen_for(self, x: Tensor, y: Tensor, weights: Tensor | None) -> float:
+        """Stretch predictions about their means by the factor that suits these held-out rows best.
+
+        On a small table the best epoch has already learnt some of the noise, and so is too narrow.
+        """
+        pooled, y = super().predict(x), y.double()
+        scores = torch.stack([_widened(pooled, factor).log_prob(y) for factor in _WIDENINGS])
+        self.widening.copy_(_WIDENINGS[(scores if weights is None else scores * weights).sum(1).argmax()])
+        return float(self.widening)
+
     @torch.no_grad()
     def start_from(self, x: Tensor, y: Tensor, jitter: float) -> None:
         x, y = x[:_STARTING_ROWS].cpu().double(), y[:_STARTING_ROWS].cpu().nan_to_num(0).double()
         if self.whitens:  # the basis in which the jittered targets are uncorrelated
             self.basis.copy_(torch.linalg.cholesky(y.T @ y / len(y) + jitter**2 * torch.eye(y.shape[1])))
+        else:  # on a log scale, a component far wider than the data would have an absurd mean
+            self.widest.copy_(((y.amax(0) - y.amin(0)) / 4).clamp(min=1.5).log()[:, None])
         if self.form is LowRank and not self.floor:
             self._start_factors(x, y.clamp(-10, 10))
 
@@ -103,6 +125,10 @@ class PointNetwork(Head):
     def forward(self, x: Tensor, generator: Generator | None = None) -> Mixture:
         means = self.network(x, generator).unsqueeze(1)
         return Mixture(torch.zeros_like(means[:, :, 0]), means, Diagonal(torch.zeros_like(means)))
+
+
+def _widened(distribution: Distribution, factor: Tensor) -> Distribution:
+    return distribution.affine((1 - factor) * distribution.moments[0], factor.expand(distribution.shape[1]))
 
 
 def _with_outlier_component(mixture: Mixture, share: float) -> Mixture:

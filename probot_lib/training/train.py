@@ -1,7 +1,9 @@
 """Training one model: the mean first where the targets are nearly noise-free, then the density."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,17 +12,19 @@ import torch
 from probot_lib.columns.scalers import Scalers
 from probot_lib.errors import ProBotError
 from probot_lib.losses.objective import choose_loss
+from probot_lib.models.head import Head
+from probot_lib.models.mixture_head import MixtureNetwork
 from probot_lib.models.model import Model
 from probot_lib.models.target_map import TargetMap
 from probot_lib.settings import ModelSettings
 from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.defaults import density_plans, refit_plan
-from probot_lib.training.examples import Rows, encode
+from probot_lib.training.examples import Examples, Rows, encode
 from probot_lib.training.hardware import choose_device, one_quick_thread
 from probot_lib.training.loop import HistoryRow
 from probot_lib.training.mean_first import with_fitted_mean
 from probot_lib.training.plan import Plan
-from probot_lib.training.session import Session
+from probot_lib.training.session import Session, Trained
 
 __all__ = ["Rows", "train"]
 
@@ -63,41 +67,51 @@ def _fit(session: Session, scalers: Scalers, settings: ModelSettings) -> Model:
     _check_targets_suit(settings, session.training.y[:, target_map.varies], target_map)
     if settings.mean_first or (settings.mean_first is None and not settings.fits_mean_only):
         target_map = with_fitted_mean(session, target_map, settings)
-    shares = dict(zip([target.name for target in target_map.varying], target_map.residual_sd, strict=False))
-    exact = [name for name, share in shares.items() if 0 < share < _NOISE_FREE]
+    names = [target.name for target in target_map.varying]
+    shares = {name: share for name, share in zip(names, target_map.residual_sd, strict=False) if share}
+    exact = [name for name, share in shares.items() if share < _NOISE_FREE]
     settings = settings.model_copy(update={"mean_first": bool(shares)})
-    size, noise_free = session.training.features.shape, len(exact) == len(target_map.varying)
-    plans = density_plans(settings, size[0], size[1], target_map.scale, noise_free=noise_free)
+    head, plan, notes = _fit_density(session, target_map, settings, noise_free=exact == names)
+    notes |= {"mean_first": list(shares), "noise_free": exact}
+    settings = plan.settings.model_copy(update={"epochs": plan.epochs, "steps": plan.steps})
+    return Model(scalers, settings, head, target_map, pd.DataFrame(session.history), notes)
+
+
+def _fit_density(
+    session: Session, target_map: TargetMap, settings: ModelSettings, *, noise_free: bool
+) -> tuple[Head, Plan, dict[str, Any]]:
+    """Try the candidates briefly, train the best, and refit it if it overfitted early."""
+    training, validation = session.examples(target_map)
     loss = choose_loss(
         settings, torch.tensor([-target.centre / target.scale for target in target_map.varying])
     )
-    training, validation = session.examples(target_map)
+    run = partial(session.run, loss=loss, training=training, validation=validation)
+    plans = density_plans(
+        settings, len(training), training.x.shape[1], target_map.scale, noise_free=noise_free
+    )
     trials = {
-        _label(plan): session.run(
-            plan.shortened(_label(plan), _TRIAL_STEPS), loss, training, validation
-        ).best_loss
+        _label(plan): run(plan.shortened(_label(plan), _TRIAL_STEPS)).best_loss + validation.log_jacobian
         for plan in plans
         if len(plans) > 1
     }
     plan = min(plans, key=lambda plan: trials.get(_label(plan), 0))
-    trained = session.run(plan, loss, training, validation)
+    trained = run(plan)
     left_open = settings.weight_decay is None and settings.epochs is None and settings.steps is None
     if left_open and plan.settings.weight_decay and (stronger := refit_plan(plan, trained.best_epoch)):
-        refitted = session.run(stronger, loss, training, validation)
-        if refitted.best_loss < trained.best_loss:
-            plan, trained = stronger, refitted
+        plan, trained = min((plan, trained), (stronger, run(stronger)), key=lambda pair: pair[1].best_loss)
+    notes = {"best_epoch": trained.epochs_before + trained.best_epoch, "trials": trials}
+    return trained.head, plan, notes | _set_width(trained, plan.settings, validation)
+
+
+def _set_width(trained: Trained, settings: ModelSettings, validation: Examples) -> dict[str, Any]:
+    """What the validation rows say about the width that training could not."""
     if settings.fits_mean_only:
-        trained.head.point_sd.copy_(
-            trained.errors(validation).square().nanmean(0).sqrt().nan_to_num(1).clamp(min=1e-7)
-        )
-    notes = {
-        "best_epoch": trained.epochs_before + trained.best_epoch,
-        "mean_first": [name for name, share in shares.items() if share],
-        "noise_free": exact,
-        "trials": {label: round(value + validation.log_jacobian, 4) for label, value in trials.items()},
-    }
-    settings = plan.settings.model_copy(update={"epochs": plan.epochs, "steps": plan.steps})
-    return Model(scalers, settings, trained.head, target_map, pd.DataFrame(session.history), notes)
+        sd = trained.errors(validation).square().nanmean(0).sqrt()
+        trained.head.point_sd.copy_(sd.nan_to_num(1).clamp(min=1e-7))
+    elif settings.widen and isinstance(trained.head, MixtureNetwork):
+        weights = None if validation.weights is None else validation.weights.cpu()
+        return {"widening": trained.head.widen_for(validation.x.cpu(), validation.y.cpu(), weights)}
+    return {}
 
 
 def _label(plan: Plan) -> str:

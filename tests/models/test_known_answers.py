@@ -255,3 +255,14 @@ def test_a_target_among_the_inputs_is_refused(rng):
     table = pd.DataFrame(rng.normal(size=(50, 2)), columns=["a", "b"])
     with pytest.raises(pb.ProBotError, match="'b' is both"):
         pb.fit(table, table["b"])
+
+
+def test_a_small_table_is_widened_as_far_as_it_was_overfitted(quick_fit, rng):
+    x, y = rng.normal(size=(9000, 4)), rng.normal(size=9000)
+    overfitted = {"components": 1, "restore_best": False, "early_stop": "never", "steps": 400}
+    widened, plain = (
+        quick_fit(x[:1000], y[:1000], widen=widen, **overfitted).predict(x[1000:]) for widen in (None, False)
+    )
+    covered = [(np.abs(pred.cdf(y[1000:]) - 0.5) < 0.45).mean() for pred in (widened, plain)]
+    assert covered[0] == pytest.approx(0.9, abs=0.04) and covered[1] < covered[0] - 0.02
+    np.testing.assert_allclose(widened.mean, plain.mean, atol=1e-12)

@@ -90,7 +90,7 @@ def test_early_stops_and_the_best_epoch_is_restored(rng):
         )
         return train(Rows(x[:60], y[:60]), Rows(x[60:], y[60:]), scalers, chosen, seed=0)
 
-    model = trained(patience=10)
+    model = trained(patience=10, widen=False)
     losses = model.history.val_loss
     assert len(losses) == model.notes["best_epoch"] + 10 and losses.iloc[-1] > losses.min() + 0.1
     assert -model.predict(x[60:]).log_prob(y[60:]).mean() == pytest.approx(losses.min(), abs=1e-4)

@@ -41,4 +41,4 @@ def train(
     trained.save(folder / "uncalibrated.probot")
     trained.history.to_csv(folder / "history.csv", index=False)
     chosen = {name: value for name, value in trained.settings if value != getattr(model, name)}
-    (folder / "params.json").write_text(json.dumps(chosen))
+    (folder / "params.json").write_text(json.dumps(chosen | trained.notes))
