@@ -87,8 +87,8 @@ def time_in_process(workdir: Path, epochs: int) -> dict[str, float]:
     seconds["fit_pair and evaluate"] = time.perf_counter() - started
     for direction, (x, y) in sides.items():
         training, mae = recipe(train[x], train[y], test[x], test[y], epochs)
-        seconds["recipe"] += training
-        print(f"The original recipe, {direction}: MAE {mae:.2e}, {training:.1f} s of training")
+        seconds["recipe"] += training * 100 / epochs
+        print(f"The original recipe, {direction}: MAE {mae:.2e}, {training:.1f} s for {epochs} epochs")
     return seconds
 
 
@@ -101,7 +101,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rows", type=int, default=100_000, help="fewer only to try the script")
-    parser.add_argument("--recipe-epochs", type=int, default=100, help="likewise")
+    parser.add_argument(
+        "--recipe-epochs", type=int, default=100, help="with fewer, its time is scaled to 100"
+    )
     options = parser.parse_args()
     study = [
         "run",

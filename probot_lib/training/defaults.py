@@ -11,7 +11,7 @@ from probot_lib.training.plan import Plan
 
 _FEW_ROWS, _MANY_ROWS = 3000, 30_000
 _MOST_TARGETS_FULL = 20
-_NOISE_FREE_JITTER, _JITTER = 0.07, 1e-3
+_NOISE_FREE_JITTER, _JITTER = 0.03, 1e-3
 
 
 def fill(settings: ModelSettings, **defaults: Any) -> ModelSettings:
@@ -22,7 +22,7 @@ def fill(settings: ModelSettings, **defaults: Any) -> ModelSettings:
 def mean_plan(settings: ModelSettings, rows: int, scale: Tensor) -> Plan:
     """For the network that fits the mean of nearly noise-free targets."""
     filled = fill(
-        settings, hidden=[64] * 3, batch_size=_clip(rows // 8, 32, 256), steps=2000, learning_rate=0.01
+        settings, hidden=[64] * 3, batch_size=_clip(rows // 8, 32, 256), steps=1600, learning_rate=0.01
     )
     plain = {
         "head": "point",

@@ -71,7 +71,7 @@ def test_a_noise_free_simulator_is_fitted_precisely_and_repaired(rng):
     model = pb.fit(theta[4000:], data[4000:])
     pred = model.predict(theta[:4000])
     assert len(model.notes["noise_free"]) == 9
-    assert np.abs(pred.mean - data[:4000]).mean() < 1.6e-4
+    assert np.abs(pred.mean - data[:4000]).mean() < 2e-5
     assert max(stats.kstest(column, "uniform").statistic for column in pred.cdf(data[:4000]).T) < 0.04
 
 
