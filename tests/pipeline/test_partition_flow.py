@@ -73,5 +73,6 @@ def test_on_dask(served_lab, survey):
     worker.until(lambda: "Registered to" in worker.err)
     result = predict(served_lab, "--dask-address", json.loads(contact.read_text())["address"]).json()
     assert set(result["partitions"].values()) == {"ran"}
-    assert any("torch" in region.path for region in worker.process.memory_maps())  # the work was done there
+    builders = worker.process.children()  # a Dask worker builds stages in a child process
+    assert any("torch" in region.path for child in builders for region in child.memory_maps())
     check_output(served_lab, survey)
