@@ -18,6 +18,7 @@ from probot_lib.predictive.pit_map import PitMap
 _FALSE_ALARMS = 0.01
 _SMALLEST_THAT_MATTERS = 0.015  # a KS distance
 _MOST_GAPS = 0.03
+_PLENTY = 10_000  # rows, from which a repair adds less noise than a test can detect
 
 
 def calibrate(
@@ -63,6 +64,8 @@ def _decide(model: Model, x: Table, y: Table, seed: int, weights: Array) -> tupl
         )
     distances, p_values = np.array([_test_uniform(column, weights) for column in pit.T]).T
     needed = (p_values < _FALSE_ALARMS / len(p_values)) & (distances > _SMALLEST_THAT_MATTERS)
+    # The errors of a noise-free mean are never a mixture's shape, even where a test cannot show it.
+    needed |= bool(model.notes["noise_free"]) and len(x) >= _PLENTY
     evidence = f"on {len(x):,} held-out rows, the largest PIT KS distance was {distances.max():.3f}."
     evidence += f" Left alone, since their gaps could bias a repair: {skipped}." if skipped else ""
     if automatic and not needed.any():

@@ -49,7 +49,7 @@ def density_plans(
             components=5,
             members=1,
             batch_size=min(rows, 512),
-            steps=400,
+            steps=800,
             outlier_share=0.0,
             weight_decay=0.0,
         )

@@ -18,7 +18,7 @@ from probot_lib.training.session import Session, Trained
 
 _PROBE_STEPS = 200
 _SHARP = 0.03  # a probe's error, as a share of the target's sd, below which the mean is fitted first
-_SOLVED_ROWS, _SOLVING_ROUNDS, _RIDGE = 40_000, 3, 1e-10
+_SOLVED_ROWS, _SOLVING_ROUNDS, _RIDGE = 40_000, 3, 1e-11
 _MEMORISED = 2.0  # validation error over training error
 
 
