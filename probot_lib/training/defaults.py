@@ -11,7 +11,7 @@ from probot_lib.training.plan import Plan
 
 _FEW_ROWS, _MANY_ROWS = 3000, 30_000
 _MOST_TARGETS_FULL = 20
-_NOISE_FREE_JITTER, _JITTER = 0.03, 1e-3
+_NOISE_FREE_JITTER, _JITTER = 0.015, 1e-3
 
 
 def fill(settings: ModelSettings, **defaults: Any) -> ModelSettings:
