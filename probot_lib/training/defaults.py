@@ -10,7 +10,7 @@ from probot_lib.settings import ModelSettings
 from probot_lib.training.plan import Plan
 
 _FEW_ROWS, _MANY_ROWS = 3000, 30_000
-_MOST_TARGETS_FULL = 20
+_MANY_TARGETS, _MOST_TARGETS_FULL = 8, 20
 _NOISE_FREE_JITTER, _JITTER = 0.015, 1e-3
 
 
@@ -55,6 +55,9 @@ def density_plans(
         )
     settings = fill(settings, batch_size=_clip(rows // 6, 16, 512 if rows > _MANY_ROWS else 256))
     batches = math.ceil(rows / (settings.batch_size or rows))
+    if targets > _MANY_TARGETS and _FEW_ROWS <= rows < _MANY_ROWS and max(features, targets) <= 32:
+        # With many functions to fit, the time is better spent on depth and steps than on a third member.
+        settings = fill(settings, hidden=[64] * 6, members=2, steps=min(200 * batches, 3600))
     settings = fill(
         settings,
         hidden=[128 if max(features, targets) > 64 else 96 if features > 32 or rows > _MANY_ROWS else 64] * 4,
