@@ -66,7 +66,7 @@ def density_plans(
         learning_rate=0.01,
         weight_decay=min(0.1, 2 / batches),  # at that rate, a weight fades over 50 epochs or more
         outlier_share=3e-4,
-        widen=rows < _FEW_ROWS,
+        widen=rows < (_MANY_ROWS if targets == 1 else _FEW_ROWS),
         balance=0.5 * (settings.head == "mixture" and settings.loss == "nll"),
     )
     widest = "full" if targets <= _MOST_TARGETS_FULL else "low-rank"
