@@ -5,11 +5,11 @@ import re
 import signal
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from prefect.client.base import PrefectHttpxSyncClient
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +18,10 @@ FORWARD = ["--set", "directions=forward"]
 
 @pytest.fixture
 def http():
-    with httpx.Client(trust_env=False, follow_redirects=True, timeout=60) as client:
+    # Prefect's server answers 503 while SQLite is busy, and its own client then tries again.
+    with PrefectHttpxSyncClient(
+        raise_on_all_errors=False, trust_env=False, follow_redirects=True, timeout=60
+    ) as client:
         yield client
 
 
