@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,22 +35,33 @@ class Progress:
 
 
 class Loop:
-    """Trains all members of one network. Randomness comes from the seed and the epoch, so it can resume."""
+    """Trains all members of one network. Randomness comes from the seed and the epoch, so it can resume.
+
+    With no validation rows, the last weights are kept and `progress.losses` is the only history. If one
+    batch then holds all the rows, they are used as they stand, so each member may bring rows of its own.
+    """
 
     def __init__(
-        self, network: Head, loss: Loss, plan: Plan, training: Examples, validation: Examples, seed: int
+        self,
+        network: Head,
+        loss: Loss,
+        plan: Plan,
+        training: Examples,
+        validation: Examples | None,
+        seed: int,
     ) -> None:
         self.network, self.loss, self.plan, self.seed = network, loss, plan, seed
         self.training, self.validation, self.settings = training, validation, plan.settings
         self.weights = list(network.parameters())
         self.average = copy.deepcopy(network) if self.settings.weight_average else network
-        self.best = copy.deepcopy(network)
+        self.best = self.average if validation is None else copy.deepcopy(network)
         self.optimiser = Optimiser(self.weights, rotate=self.settings.optimiser == "soap")
         self.progress = Progress()
-        self.bags = [
-            self._rng(member, 0).permutation(len(training))[: plan.rows]
-            for member in range(len(self.weights[0]))
-        ]
+
+    @cached_property
+    def _bags(self) -> list[np.ndarray]:
+        members = range(len(self.weights[0]))
+        return [self._rng(member, 0).permutation(len(self.training))[: self.plan.rows] for member in members]
 
     def run(self, checkpoint: Checkpoint, report: Callable[[HistoryRow], None]) -> Head:
         """Return the network with the weights to keep."""
@@ -64,7 +76,7 @@ class Loop:
                 report(row)
         if not self.progress.best_epoch:
             raise ProBotError(
-                "Training diverged at once. Lower `learning_rate`, or check the targets for wild values."
+                "Training diverged. Lower `learning_rate`, or check the targets for wild values."
             )
         diverged = not math.isfinite(self.progress.losses[-1])
         return self.best if self.settings.restore_best or diverged else self.average
@@ -73,7 +85,10 @@ class Loop:
         return np.random.default_rng([self.seed + member, epoch, *self.plan.phase.encode()])
 
     def _batches(self, epoch: int) -> Iterator[Examples]:
-        orders = np.stack([self._rng(member, epoch).permutation(bag) for member, bag in enumerate(self.bags)])
+        if self.validation is None and self.plan.batches == 1 and self.plan.rows >= len(self.training):
+            yield self.training
+            return
+        orders = np.stack([self._rng(m, epoch).permutation(bag) for m, bag in enumerate(self._bags)])
         for rows in torch.from_numpy(orders).to(self.training.x.device).tensor_split(self.plan.batches, 1):
             yield self.training.take(rows)
 
@@ -116,13 +131,21 @@ class Loop:
         return rate * min((step + 1) / min(1 + _WARM_UP * steps, 100), 1 - step / steps)
 
     def _finish_epoch(self, losses: Tensor) -> list[HistoryRow]:
+        progress, rows = self.progress, []
+        progress.losses.append(float(losses.mean()))
+        if self.validation is None:
+            progress.best_epoch = progress.epoch * math.isfinite(progress.losses[-1])
+        else:
+            rows = self._validate(losses, self.validation)
+        progress.finished = progress.epoch == self.plan.epochs or self._should_stop()
+        return rows
+
+    def _validate(self, losses: Tensor, validation: Examples) -> list[HistoryRow]:
         progress = self.progress
-        pooled_loss, metrics = validate(self.average, self.loss, self.validation, self.plan)
+        pooled_loss, metrics = validate(self.average, self.loss, validation, self.plan)
         if pooled_loss < progress.best_loss:
             progress.best_loss, progress.best_epoch = pooled_loss, progress.epoch
             self.best.load_state_dict(self.average.state_dict())
-        progress.losses.append(float(losses.mean()))
-        progress.finished = progress.epoch == self.plan.epochs or self._should_stop()
         metrics = {"loss": losses + self.training.log_jacobian * self.plan.is_likelihood} | metrics
         rows = [
             {"phase": self.plan.phase, "member": member + 1, "epoch": progress.epoch}

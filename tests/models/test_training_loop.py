@@ -11,12 +11,15 @@ from torch.nn import functional
 
 import probot_lib as pb
 from probot_lib.columns.scalers import fit_scalers
-from probot_lib.losses.objective import choose_loss
+from probot_lib.losses.objective import choose_loss, mse
+from probot_lib.models.heads import build_head
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ColumnSettings, ModelSettings
 from probot_lib.training import checkpoint
-from probot_lib.training.loop import window_has_stalled
+from probot_lib.training.examples import Examples
+from probot_lib.training.loop import Loop, window_has_stalled
 from probot_lib.training.optimiser import Optimiser
+from probot_lib.training.plan import Plan
 from probot_lib.training.train import Rows, train
 
 
@@ -207,3 +210,14 @@ def test_damaged_foreign_and_newer_files_are_told_apart(quick_fit, data, tmp_pat
     path.write_bytes(safetensors.torch.save(foreign, {"probot": json.dumps({"format": 99})}))
     with pytest.raises(pb.ProBotError, match="Upgrade"):
         pb.load(path)
+
+
+def test_without_validation_rows_each_member_may_fit_rows_of_its_own():
+    settings = ModelSettings(head="point", loss="mse", hidden=[4], epochs=150, learning_rate=0.03)
+    x, slopes = torch.linspace(-1, 1, 9)[:, None], torch.tensor([1.0, -2.0])[:, None, None]
+    rows, plan = Examples(x.expand(2, -1, -1), slopes * x, None), Plan("own", settings, 9, torch.ones(1))
+    head = build_head(1, 1, settings, [torch.Generator().manual_seed(seed) for seed in (0, 1)])
+    loop = Loop(head, mse, plan, rows, None, 0)
+    fitted = loop.run(checkpoint.Checkpoint(None, x.device), print)
+    torch.testing.assert_close(fitted(x.T).mean, rows.y, atol=0.02, rtol=0)
+    assert len(loop.progress.losses) == 150 and not loop.progress.history
