@@ -11,7 +11,6 @@ from torch import Tensor
 from probot_lib.columns.geometry import Points, fit_space
 from probot_lib.columns.matching import Array, Table, checked_weights
 from probot_lib.columns.scalers import Scalers
-from probot_lib.diagnostics.ranks import testable_truth
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.draws import Draws
@@ -19,6 +18,7 @@ from probot_lib.predictive.local_map import LocalMap
 from probot_lib.predictive.pit_map import PitMap
 from probot_lib.predictive.prediction import Deferred, Prediction
 from probot_lib.predictive.recalibrated import Recalibrated
+from probot_lib.predictive.truths import testable_truth
 
 Method = Literal["global", "local"]
 Repair = PitMap | LocalMap

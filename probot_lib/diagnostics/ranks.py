@@ -9,11 +9,12 @@ from torch import Tensor
 
 from probot_lib.columns.matching import Array, Table
 from probot_lib.diagnostics import comparison
-from probot_lib.diagnostics.streams import stream, stream_seed, torch_stream
 from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.prediction import Prediction
+from probot_lib.predictive.streams import stream, stream_seed, torch_stream
+from probot_lib.predictive.truths import testable_truth
 
 _SCALE_DRAWS = 2000
 
@@ -42,16 +43,6 @@ def tarp_distance(pred: Prediction, y: Table, *, seed: int | None = 0, samples: 
     This is the test of Lemos et al. (2023), on standardised targets.
     """
     return Tarp(pred, y, seed, samples).distance()
-
-
-def testable_truth(pred: Prediction, y: Table, seed: int | None) -> Array:
-    """The truths, (N, D), with recorded steps spread out, and NaN wherever there is nothing to test."""
-    truth = pred.dequantise(y, stream_seed(seed, "steps"))
-    if count := np.count_nonzero(np.isinf(truth)):
-        raise ProBotError(
-            f"{count:,} truths are infinite. Correct them, or set them to NaN to leave them out."
-        )
-    return np.where(pred.answered[:, None] & ~pred.constant, truth, np.nan)
 
 
 class Tarp:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from probot_lib.columns.geometry import fit_space, k_means, squared_distances, usable_columns
 from probot_lib.columns.matching import Table, as_frame, match
-from probot_lib.diagnostics.streams import stream
 from probot_lib.errors import ProBotError
+from probot_lib.predictive.streams import stream
 
 Regions = dict[str, np.ndarray]
 FEWEST_ROWS = 20

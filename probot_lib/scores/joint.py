@@ -7,11 +7,11 @@ from torch import Tensor
 
 from probot_lib.columns.matching import Array, Table
 from probot_lib.diagnostics.comparison import distinct_draws
-from probot_lib.diagnostics.ranks import testable_truth
-from probot_lib.diagnostics.streams import torch_stream
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.prediction import Prediction
+from probot_lib.predictive.streams import torch_stream
+from probot_lib.predictive.truths import testable_truth
 
 _MOST_ENERGY_DRAWS = 10_000  # the cost of a row grows with their square
 

@@ -137,9 +137,7 @@ def test_keys_follow_only_the_code_that_a_stage_imports():
 
     assert code("train") >= {"probot_lib.training.loop", "torch"}
     assert code("report") >= {"probot_lib.plots.gallery", "matplotlib"}
-    assert not any(
-        part in name for name in code("train") for part in ("plot", "verdict", "wording", "cli", "track")
-    )
+    assert not any(part in name for name in code("train") for part in ("plot", "diagnostics", "cli", "track"))
     assert not any("training" in name for name in code("split"))
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from probot_lib.calibration.conformal import Region
-from probot_lib.diagnostics.ranks import testable_truth
 from probot_lib.models.model import load
 from probot_lib.plots.held_out import region_coverages, score_histograms
 from probot_lib.plots.mosaic import save_png
+from probot_lib.predictive.truths import testable_truth
 from probot_lib.scores.summary import score_summary
 
 

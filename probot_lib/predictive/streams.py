@@ -1,4 +1,4 @@
-"""Random streams of the diagnostics, apart from each other and from any that made the data."""
+"""Random streams for testing a prediction, apart from each other and from any that made the data."""
 
 import zlib
 
