@@ -13,6 +13,8 @@ _HOMES = {
     "Prediction": "predictive.prediction",
     "ProBotError": "errors",
     "ProBotRegressor": "estimator",
+    "Profile": "profiles.profile",
+    "Profiles": "profiles.collection",
     "Region": "calibration.conformal",
     "Report": "diagnostics.report",
     "brier": "scores.intervals",
@@ -20,6 +22,8 @@ _HOMES = {
     "conformalize": "calibration.conformal",
     "crps": "scores.crps",
     "disagreement": "calibration.novelty",
+    "dr_ate": "effects.doubly_robust",
+    "dr_cate": "effects.doubly_robust",
     "energy_score": "scores.joint",
     "entropy": "calibration.novelty",
     "evaluate": "diagnostics.report",
@@ -27,6 +31,7 @@ _HOMES = {
     "fit": "fitting",
     "fit_pair": "fitting",
     "fit_profile": "profiles.fitting",
+    "fit_profiles": "profiles.fitting",
     "from_normal": "predictive.external",
     "from_quantiles": "predictive.external",
     "from_samples": "predictive.external",
@@ -49,6 +54,7 @@ _HOMES = {
     "sspb": "scores.relative",
     "tarp_distance": "diagnostics.ranks",
     "tarp_projection": "diagnostics.ranks",
+    "transport": "shift.label_shift",
     "typicality": "calibration.novelty",
 }
 __all__ = list(_HOMES)
