@@ -1,18 +1,11 @@
-"""The model file: safetensors, with a JSON description in its header. See docs/library.md."""
+"""What a model file holds. See docs/library.md."""
 
-import hashlib
-import json
-import os
 from dataclasses import fields, is_dataclass, replace
 from os import PathLike
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import safetensors
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -20,7 +13,7 @@ from probot_lib.calibration.conformal import Conformal
 from probot_lib.calibration.novelty import Novelty
 from probot_lib.calibration.support import Chart, Support
 from probot_lib.columns.scalers import Scalers
-from probot_lib.errors import ProBotError
+from probot_lib.models import container
 from probot_lib.models.heads import build_head
 from probot_lib.models.model import Model
 from probot_lib.models.target_map import TargetMap
@@ -34,34 +27,11 @@ _PARTS = {part.__name__: part for part in (PitMap, LocalMap, Novelty, Support, C
 
 
 def save(model: Model, path: str | PathLike[str]) -> None:
-    description, tensors = _describe(model)
-    text = json.dumps({"format": FORMAT, "checksum": _checksum(tensors), **description})
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".probot-") as folder:
-        with (draft := Path(folder, "model")).open("wb") as file:
-            file.write(safetensors.torch.save(tensors, {"probot": text}))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+    container.write(path, "model", FORMAT, *_describe(model))
 
 
 def read(path: str | PathLike[str]) -> Model:
-    if not Path(path).is_file():
-        raise ProBotError(f"There is no model file at {path}. Check the path.")
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            description = json.loads(file.metadata()["probot"])
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if (version := description["format"]) <= FORMAT:
-            if description["checksum"] != _checksum(tensors):
-                raise ValueError("its weights have changed")
-            return _build(description, tensors)
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise ProBotError(
-            f"{path} is not a ProBot model, or it is truncated or damaged. Copy it again, or train anew."
-        ) from error
-    raise ProBotError(f"{path} has format {version}, and this ProBot reads up to {FORMAT}. Upgrade ProBot.")
+    return container.read(path, "model", FORMAT, _build)
 
 
 def _describe(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -123,7 +93,3 @@ def _unpack(value: Any, arrays: dict[str, Tensor]) -> Any:
 def _networks(model: Model) -> nn.Module:
     named = {"density": model.network, "mean": model.target_map.mean_network}
     return nn.ModuleDict({name: network for name, network in named.items() if network is not None})
-
-
-def _checksum(tensors: dict[str, Tensor]) -> str:
-    return hashlib.sha256(b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))).hexdigest()

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -13,7 +13,6 @@ from torch import Tensor, nn
 
 from probot_lib.errors import ProBotError
 from probot_lib.losses.objective import Loss
-from probot_lib.models.head import Head
 from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.examples import Examples
 from probot_lib.training.optimiser import Optimiser
@@ -21,6 +20,7 @@ from probot_lib.training.plan import Plan
 from probot_lib.training.validation import validate
 
 HistoryRow = dict[str, Any]
+Net = TypeVar("Net", bound=nn.Module)
 _WARM_UP = 0.03  # of all steps
 
 
@@ -34,7 +34,7 @@ class Progress:
     finished: bool = False
 
 
-class Loop:
+class Loop(Generic[Net]):
     """Trains all members of one network. Randomness comes from the seed and the epoch, so it can resume.
 
     With no validation rows, the last weights are kept and `progress.losses` is the only history. If one
@@ -43,7 +43,7 @@ class Loop:
 
     def __init__(
         self,
-        network: Head,
+        network: Net,
         loss: Loss,
         plan: Plan,
         training: Examples,
@@ -63,7 +63,7 @@ class Loop:
         members = range(len(self.weights[0]))
         return [self._rng(member, 0).permutation(len(self.training))[: self.plan.rows] for member in members]
 
-    def run(self, checkpoint: Checkpoint, report: Callable[[HistoryRow], None]) -> Head:
+    def run(self, checkpoint: Checkpoint, report: Callable[[HistoryRow], None]) -> Net:
         """Return the network with the weights to keep."""
         if state := checkpoint.phases.get(self.plan.name):
             self._restore(state)
