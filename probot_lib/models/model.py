@@ -24,6 +24,9 @@ from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.local_map import LocalMap
 from probot_lib.predictive.prediction import Deferred, Prediction
 from probot_lib.settings import ModelSettings
+from probot_lib.shift import adaptation, label_shift
+from probot_lib.shift.label_shift import LabelShift
+from probot_lib.shift.linear_head import LinearHead
 
 Box = Mapping[str, tuple[float, float]]
 Space = Literal["inputs", "hidden"]
@@ -38,7 +41,7 @@ class Model:
         history: One row for each epoch and member.
         notes: The choices that were made along the way.
         excluded: Regions of the inputs where the simulator failed.
-        repairs: Recalibrations, in the order that they apply.
+        repairs: Recalibrations and corrections for shift, in the order that they apply.
         ordinary: What ordinary rows look like, and the thresholds past which a row is outside.
         regions: What `conformalize` found, by the labels of the column `region_group` if there is one.
     """
@@ -50,7 +53,7 @@ class Model:
     history: pd.DataFrame
     notes: dict[str, Any] = field(default_factory=dict)
     excluded: Sequence[Box] = ()
-    repairs: Sequence[recalibration.Repair] = ()
+    repairs: Sequence[recalibration.Repair | LinearHead | LabelShift] = ()
     ordinary: Novelty = Novelty()
     regions: conformal.Conformal | None = None
     region_group: str | None = None
@@ -69,16 +72,15 @@ class Model:
 
     def predict(self, x: Table) -> Prediction:
         """One distribution for each row of `x`; after `conformalize`, with its region."""
-        frame = self.scalers.select(x)
-        features, answered, outside = self.scalers.encode(frame)
+        features, answered, outside = self.scalers.encode(x)
         source = recalibration.held_if_small(
             Deferred(self.distribution, torch.from_numpy(features), self._row_size)
         )
         constant = ~np.array(self.target_map.varies)
         pred = Prediction(source, self.targets, answered, outside, constant, self.target_map.recording)
-        pred = replace(
-            pred, outside=outside | self.is_excluded(frame) | self.ordinary.flagged(features, pred)
-        )
+        outside |= self.ordinary.flagged(features, pred)  # `pred` holds this very array
+        if self.excluded:
+            outside |= self.is_excluded(x)
         if self.regions is None:
             return pred
         has_group = self.region_group in self.inputs or self.region_group in as_frame(x, "x")
@@ -111,6 +113,17 @@ class Model:
         )
         notes = self.notes | {"calibration": f"{earlier}{recalibration.describe(repair)}."}
         return replace(self, repairs=[*self.repairs, repair], notes=notes, regions=None, region_group=None)
+
+    def adapt(self, x: Table, y: Table, *, seed: int = 0) -> "Model":
+        """A copy for a new source, corrected by a Bayesian linear head on a few labelled rows from it.
+
+        Call it again as more rows come: the batches add up. Conformal regions are dropped.
+        """
+        return adaptation.adapt(self, x, y, seed=seed)
+
+    def transport(self, x: Table, source: Table | Prediction, *, strength: float = 1.0) -> "Model":
+        """A copy for the population of these unlabelled rows. See `probot_lib.transport`."""
+        return label_shift.transport_model(self, x, source, strength=strength)
 
     def conformalize(
         self,
@@ -169,6 +182,9 @@ class Model:
         """For inputs that `scalers` has encoded."""
         distribution = self.target_map.restore(features, self.network.predict(features))
         for repair in self.repairs:
+            if isinstance(repair, LinearHead | LabelShift):
+                distribution = repair.apply(distribution, self, features)
+                continue
             own = repair.at(self._points(features, repair.space)) if isinstance(repair, LocalMap) else repair
             distribution = own.apply(distribution)
         return distribution
@@ -184,13 +200,13 @@ class Model:
 
     @cached_property
     def _row_size(self) -> int:
-        hidden = (self.settings.members or 1) * max(self.settings.hidden or [0])
+        hidden = self.settings.pooled_members * max(self.settings.hidden or [0])
         return self.distribution(torch.zeros(1, self.scalers.width)).row_size + hidden // 2
 
     def is_excluded(self, x: Table) -> Flags:
         """The rows that lie where the simulator failed."""
-        excluded = np.zeros(len(x), bool)
-        frame = self.scalers.select(x) if self.excluded else pd.DataFrame()
+        frame = self.scalers.select(x)
+        excluded = np.zeros(len(frame), bool)
         for box in self.excluded:
             sides = [
                 pd.Series(as_numbers(frame[name])).between(*ends)

@@ -122,7 +122,7 @@ def _check(pred: Prediction, source: Table | Prediction, strength: float) -> Non
 
 
 def _labels(pred: Prediction, source: Table) -> Array:
-    labels = pred.recording.spread(pred._matched(source), seed=0)[:, 0]
+    labels = pred.recording.spread(pred.matched(source), seed=0)[:, 0]
     labels = labels[np.isfinite(labels)]
     labels = labels[_some(len(labels), "source labels")]
     if not np.ptp(labels):

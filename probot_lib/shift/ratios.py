@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from probot_lib.columns.matching import Array
 
@@ -53,6 +53,8 @@ def _fit(misfit: Callable[[Array], Array], count: int, chance: float) -> tuple[f
     """The log posterior chance of `count` terms, by Laplace's method, and their best scores."""
     if not count:
         return np.log(chance) - np.square(misfit(np.zeros(0))).sum() / 2, np.zeros(0)
+    from scipy import optimize  # slow to import, and predicting never needs it
+
     best = optimize.least_squares(misfit, np.zeros(count), method="lm")
     return np.log(chance) - best.cost - np.linalg.slogdet(best.jac.T @ best.jac)[1] / 2, best.x
 
