@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "Train, calibrate and test the models of a study or a table.",
     "predict": "Write a model's predictions for a table, or a folder of them.",
     "check": "Test whether predictions made by any tool can be trusted.",
+    "profile": "Fit neural ODEs to the depth profiles of a table, and test their intervals.",
     "ui": "Serve the MLflow and Prefect pages.",
     "compare": "Print runs side by side.",
     "sweep": "Run a grid of settings, and rank them.",

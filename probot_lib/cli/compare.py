@@ -12,6 +12,7 @@ from probot_lib.pipeline.study import DIRECTIONS
 _METRICS = [
     f"{direction}/{name}" for direction in DIRECTIONS for name in ("validation_nll", *HEADLINE_METRICS)
 ]
+_METRICS += ["train_profiles/rmse", *(f"check_profiles/{name}" for name in ("mae", "crps", "coverage"))]
 
 
 def compare(

@@ -138,7 +138,9 @@ def load_study(source: str | Path | None, *overrides: Overrides) -> Study:
     whole study, and its paths are relative to the current folder.
     """
     path = None if source is None else find_study(source)
-    values = _read(path) if path else {}
+    values = read_toml(path) if path else {}
+    if "profile" in values:
+        raise ProBotError(f"{source} has a [profile] table. Run it with `probot profile {source}`.")
     for key, value in chain.from_iterable(map(_assignments, overrides)):
         _set(values, key, deepcopy(value))
     values = {"name": _default_name(path, values), **values, "folder": _folder(path, values)}
@@ -199,7 +201,7 @@ def _assignments(overrides: Overrides) -> Iterable[tuple[str, Any]]:
     return (overrides or {}).items()
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

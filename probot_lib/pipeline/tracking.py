@@ -60,6 +60,14 @@ class TrackedRun:
             self._last_sent = time.monotonic()
 
     def publish(self, outputs: Mapping[str, Output], result: Result, record: Record) -> None:
+        self.publish_stages(outputs)
+        tags = {f"verdict.{direction}": told["status"] for direction, told in result["verdicts"].items()}
+        tags["verdict"] = " ".join(f"{d}: {told['headline']}" for d, told in result["verdicts"].items())
+        self.log(tags=tags)
+        self.client.log_text(self.id, json.dumps(record, indent=1), RECORD)
+
+    def publish_stages(self, outputs: Mapping[str, Output]) -> None:
+        """Log the stages' metrics, curves, choices, files and origins."""
         points: dict[Point, float] = {}
         chosen: dict[str, str] = {}
         for section, metrics in metrics_by_section(outputs).items():
@@ -69,10 +77,7 @@ class TrackedRun:
             chosen |= {f"{CHOSEN}{section_of(name)}.{k}": as_text(v) for k, v in _params(output).items()}
         self._upload(outputs.values())
         tags = {f"stage.{name}": _provenance(output) for name, output in outputs.items()}
-        tags |= {f"verdict.{direction}": told["status"] for direction, told in result["verdicts"].items()}
-        tags["verdict"] = " ".join(f"{d}: {told['headline']}" for d, told in result["verdicts"].items())
         self.log(points=points, params=chosen, tags=tags)
-        self.client.log_text(self.id, json.dumps(record, indent=1), RECORD)
 
     def log(
         self,
@@ -135,7 +140,8 @@ def read_record(workdir: Workdir, start: str) -> tuple[str, Record]:
     if RECORD not in [artifact.path for artifact in client.list_artifacts(run_id)]:
         raise ProBotError(
             f"Run {run_id} has no {RECORD}: it did not finish, or it is a sweep. Name a finished run or "
-            "a point of the sweep; `probot compare` lists them."
+            "a point of the sweep; `probot compare` lists them. To compute a run of `probot profile` again, "
+            "give that command `--refresh all`."
         )
     with TemporaryDirectory() as folder:
         return run_id, json.loads(Path(client.download_artifacts(run_id, RECORD, folder)).read_bytes())
