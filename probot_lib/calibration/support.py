@@ -57,7 +57,8 @@ class Chart:
         points = features[:, self.columns]
         if len(self.columns) > _MOST_AXES:
             points = points @ self.axes.astype(points.dtype)
-        points[features[:, self.markers].any(1)] = np.nan
+        if self.markers:
+            points[features[:, self.markers].any(1)] = np.nan
         return points
 
 

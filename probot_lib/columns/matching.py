@@ -1,5 +1,6 @@
 """Users' tables, arrays and lists as DataFrames with known column names."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from probot_lib.errors import ProBotError, suggest
 
 Table = Any  # a DataFrame, Series or dict of columns (by name), or anything array-like (by position)
 Array = NDArray[np.float64]
+Column = pd.Series | NDArray[Any]  # an array holds numbers
 
 
 def default_names(prefix: str, count: int) -> list[str]:
@@ -20,16 +22,11 @@ def default_names(prefix: str, count: int) -> list[str]:
 
 def as_frame(table: Table, prefix: str) -> pd.DataFrame:
     """Keep the table's own column names, or number the columns of an array."""
-    frame = _named(table)
-    if frame is None:
-        values = _positional(table)
-        values = values[:, None] if values.ndim == 1 else values
-        frame = pd.DataFrame(values, columns=default_names(prefix, values.shape[1])).infer_objects()
-    if frame.columns.has_duplicates:
-        raise ProBotError(
-            f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one."
-        )
-    return frame
+    if (frame := _named(table)) is not None:
+        return frame.set_axis(_distinct_names(frame), axis=1)
+    values = _positional(table)
+    values = values[:, None] if values.ndim == 1 else values
+    return pd.DataFrame(values, columns=default_names(prefix, values.shape[1])).infer_objects()
 
 
 def match(table: Table, names: Sequence[str], needed: Sequence[str] | None = None) -> pd.DataFrame:
@@ -38,25 +35,25 @@ def match(table: Table, names: Sequence[str], needed: Sequence[str] | None = Non
     A flat array is one row if there are several names, and one column if there is one.
     """
     needed = list(names if needed is None else needed)
-    if isinstance(table, pd.Series) and table.name not in needed:
-        table = table.to_frame().T.infer_objects() if set(needed) <= set(table.index) else table.to_numpy()
-    if not is_named(table):
-        values = _positional(table)
-        values = values.reshape((-1, 1) if len(names) == 1 else (1, -1)) if values.ndim == 1 else values
-        if values.shape[1] != len(names):
-            shown = ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
-            raise ProBotError(f"Expected {len(names)} columns ({shown}), but got shape {np.shape(table)}.")
-        table = pd.DataFrame(values, columns=list(names), copy=False).infer_objects()
-    frame = as_frame(table, "")
-    for name in needed:
-        if name not in frame.columns:
-            raise ProBotError(f"The table has no column {name!r}. {suggest(name, frame.columns)}")
-    return frame[needed]
+    table, places = _locate(table, names, needed)
+    return pd.DataFrame(table, copy=False).take(places, axis=1).set_axis(needed, axis=1)
 
 
-def as_numbers(column: pd.Series) -> Array:
+def match_columns(table: Table, names: Sequence[str], needed: Sequence[str]) -> list[Column]:
+    """The columns that `match` would join. A new table costs more than a network does for a few rows."""
+    table, places = _locate(table, names, needed)
+    if isinstance(table, np.ndarray) or all(kind == np.float64 for kind in table.dtypes.tolist()):
+        values = table if isinstance(table, np.ndarray) else table.to_numpy()
+        return [values[:, place] for place in places]
+    labels = table.columns.tolist()
+    return [table[labels[place]] for place in places]
+
+
+def as_numbers(column: Column) -> Array:
     """A column as float64, with NaN for gaps."""
-    if not pd.api.types.is_numeric_dtype(column):
+    if isinstance(column, np.ndarray):
+        return column.astype(np.float64, copy=False)
+    if not pd.api.types.is_numeric_dtype(column.dtype):
         parsed = pd.to_numeric(column.astype("string"), errors="coerce")
         if len(words := column[parsed.isna() & column.notna()]):
             raise ProBotError(
@@ -95,7 +92,39 @@ def _named(table: Table) -> pd.DataFrame | None:
         table = table.to_frame()
     if not isinstance(table, pd.DataFrame) or isinstance(table.columns, pd.RangeIndex):
         return None
-    return table.set_axis([str(name) for name in table.columns], axis=1)
+    return table
+
+
+def _distinct_names(frame: pd.DataFrame) -> list[str]:
+    names = [str(name) for name in frame.columns.tolist()]
+    if len(set(names)) < len(names):
+        twice = next(name for name, count in Counter(names).items() if count > 1)
+        raise ProBotError(f"Two columns are named {twice!r}. Rename one.")
+    return names
+
+
+def _locate(table: Table, names: Sequence[str], needed: Sequence[str]) -> tuple[Any, list[int]]:
+    """The table as a DataFrame or a matrix of numbers, and the place of each needed column in it."""
+    if isinstance(table, pd.Series) and table.name not in needed:
+        table = table.to_frame().T.infer_objects() if set(needed) <= set(table.index) else table.to_numpy()
+    if (found := _named(table)) is None:
+        found = _by_position(table, names)
+    else:
+        names = _distinct_names(found)
+    places = {name: place for place, name in enumerate(names)}
+    for name in needed:
+        if name not in places:
+            raise ProBotError(f"The table has no column {name!r}. {suggest(name, names)}")
+    return found, [places[name] for name in needed]
+
+
+def _by_position(table: Table, names: Sequence[str]) -> Any:
+    values = _positional(table)
+    values = values.reshape((-1, 1) if len(names) == 1 else (1, -1)) if values.ndim == 1 else values
+    if values.shape[1] != len(names):
+        shown = ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
+        raise ProBotError(f"Expected {len(names)} columns ({shown}), but got shape {np.shape(table)}.")
+    return values if values.dtype.kind in "fiub" else pd.DataFrame(values, columns=names).infer_objects()
 
 
 def _positional(table: Table) -> NDArray[Any]:

@@ -18,7 +18,7 @@ from probot_lib.columns.inputs import (
     fit_number,
     measured_values,
 )
-from probot_lib.columns.matching import Array, Table, as_frame, as_numbers, match
+from probot_lib.columns.matching import Array, Table, as_frame, as_numbers, match, match_columns
 from probot_lib.columns.selection import label_kind, mostly_numbers
 from probot_lib.columns.targets import Target, fit_target
 from probot_lib.errors import ProBotError, suggest
@@ -56,11 +56,12 @@ class Scalers(Settings):
 
     def encode(self, x: Table) -> tuple[NDArray[np.float32], Flags, Flags]:
         """Features (N, F), the rows that can be answered, and the rows outside the training range."""
-        frame = self.select(x)
-        features = np.empty((self.width, len(frame)), np.float32)
-        unknown, outside, start = np.zeros(len(frame), bool), np.zeros(len(frame), bool), 0
-        for column in self.inputs:
-            encoded = column.encode(frame[column.name])
+        columns = match_columns(x, self.offered, [column.name for column in self.inputs])
+        rows = len(columns[0] if columns else x)
+        features = np.empty((self.width, rows), np.float32)
+        unknown, outside, start = np.zeros(rows, bool), np.zeros(rows, bool), 0
+        for column, values in zip(self.inputs, columns, strict=True):
+            encoded = column.encode(values)
             features[start : (start := start + column.width)] = encoded.features
             unknown |= encoded.unknown
             outside |= encoded.outside
