@@ -1,18 +1,22 @@
 """The tables that a report is made from. None needs another, so each can be a stage of its own."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
+import torch
 from scipy import special
+from torch import Tensor
 
 from probot_lib.columns.matching import Array, Table
 from probot_lib.diagnostics.blocks import join_blocks
 from probot_lib.diagnostics.ranks import Tarp, pit
 from probot_lib.errors import ProBotError
+from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.prediction import Prediction
 from probot_lib.predictive.streams import stream, stream_seed
 from probot_lib.predictive.truths import testable_truth
 from probot_lib.scores.baseline import baseline_crps, baseline_nll
-from probot_lib.scores.crps import crps
 
 _INTERVAL_ROWS = 250  # as many error bars as a plot can show
 _EXAMPLE_DRAWS = 4000
@@ -27,11 +31,15 @@ def score_table(pred: Prediction, y: Table, *, seed: int | None = 0) -> pd.DataF
     """
     spread = _truth_to_test(pred, y, seed)
     truth = np.where(np.isnan(spread), np.nan, pred.align(y))
-    low, median, high = _quantiles(pred, truth, seed)
+    positive = (pd.DataFrame(truth).min() > 0).any()
+    mean, sd, score, median = pred.map(partial(_marginal_scores, median=positive), truth)
+    low, high = np.full((2, *truth.shape), np.nan)
+    shown = stream(seed, "shown").permutation(np.flatnonzero(~np.isnan(truth).all(axis=1)))[:_INTERVAL_ROWS]
+    low[shown], median[shown], high[shown] = pred[shown].quantile([0.05, 0.5, 0.95])
     table = join_blocks(
         pred.names,
-        **{"truth": truth, "mean": pred.mean, "sd": pred.sd, "q05": low, "q50": median, "q95": high},
-        **{"crps": crps(pred, truth), "baseline_crps": baseline_crps(truth)},
+        **{"truth": truth, "mean": mean, "sd": sd, "q05": low, "q50": median, "q95": high},
+        **{"crps": np.where(np.isnan(truth), np.nan, score), "baseline_crps": baseline_crps(truth)},
     )
     nll, baseline = _nll_and_baseline(pred, spread, seed)
     return table.assign(nll=nll, baseline_nll=baseline, answered=pred.answered, outside=pred.outside)
@@ -68,13 +76,10 @@ def _truth_to_test(pred: Prediction, y: Table, seed: int | None) -> Array:
     return truth
 
 
-def _quantiles(pred: Prediction, truth: Array, seed: int | None) -> Array:
-    quantiles = np.full((3, *truth.shape), np.nan)
-    if (pd.DataFrame(truth).min() > 0).any():
-        quantiles[1] = pred.quantile(0.5)
-    shown = stream(seed, "shown").permutation(np.flatnonzero(~np.isnan(truth).all(axis=1)))[:_INTERVAL_ROWS]
-    quantiles[:, shown] = pred[shown].quantile([0.05, 0.5, 0.95])
-    return quantiles
+def _marginal_scores(part: Distribution, truth: Tensor, *, median: bool) -> Tensor:
+    """Mean, sd, CRPS and median in one pass, since some predictions make draws or knots for each pass."""
+    middle = part.quantile(torch.full_like(truth, 0.5)) if median else torch.full_like(truth, torch.nan)
+    return torch.stack([part.moments[0], part.moments[1].sqrt(), part.crps(truth), middle])
 
 
 def _nll_and_baseline(pred: Prediction, truth: Array, seed: int | None) -> Array:

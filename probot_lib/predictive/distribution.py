@@ -11,7 +11,7 @@ import torch
 from torch import Generator, Tensor
 
 from probot_lib.errors import ProBotError
-from probot_lib.predictive.warp import Warp
+from probot_lib.predictive.warp import Warp, by_target
 
 RowIndex = slice | Tensor
 
@@ -81,7 +81,7 @@ class Distribution(ABC):
         """Mean and variance after each target has passed through its warp's `restore`."""
         parts = []
         for values, weight in self.nodes():
-            values = torch.stack([warp.restore(values[..., d]) for d, warp in enumerate(warps)], -1)
+            values = by_target(Warp.restore, warps, values)
             parts.append(
                 (*weighted_moments(values, weight / weight.sum(0)), weight.sum(0).expand(self.shape))
             )
@@ -95,7 +95,7 @@ class Distribution(ABC):
 
     def quantiles(self, levels: Tensor) -> Tensor:
         """The same L levels for every row and target, (L, N, D)."""
-        return torch.stack([self.quantile(level.expand(self.shape)) for level in levels])
+        return self.quantile(levels[:, None, None].expand(-1, *self.shape))
 
     def crps(self, y: Tensor) -> Tensor:
         """∫ (F(z) - 1[y ≤ z])² dz, by Gauss-Legendre rules between quantiles."""

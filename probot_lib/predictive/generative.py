@@ -8,13 +8,14 @@ from typing import Protocol
 
 import torch
 from torch import Generator, Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.distribution import Distribution, RowIndex
 from probot_lib.predictive.draws import Draws
 
 _MARGINAL_DRAWS, _RANK_DRAWS = 1024, 50
-_CHUNK = 4096
+_CHUNK = 1024  # keeps the hidden layers in the processor's cache
 
 
 class Generates(Protocol):
@@ -59,9 +60,8 @@ class Generative(Distribution):
                 "This head cannot leave out a missing target. Use head='mixture', or complete rows."
             )
         z = ((y - self.shift) / self.scale).nan_to_num(0).clamp(-1e6, 1e6).float()
-        each = torch.cat([self.network.log_density(*part) for part in self._chunks(z)], 1)[
-            list(self.pool)
-        ].double()
+        each = torch.cat([self.network.log_density(*part) for part in self._for_every_member(z)], 1)
+        each = each[list(self.pool)].double()
         log_density = each.logsumexp(0) - math.log(len(self.pool)) - self.scale.log().sum()
         return log_density.view(z.shape[:-1]).masked_fill(missing.all(-1), 0)
 
@@ -92,17 +92,18 @@ class Generative(Distribution):
         return Draws(self._generate(points[:, None].expand(-1, len(self), -1)))
 
     def _generate(self, uniform: Tensor) -> Tensor:
-        """From (S, N, 2D + 1) uniform numbers, of which the last picks the member."""
-        parts = self._chunks(uniform[..., :-1].clamp(1e-7, 1 - 1e-7))
-        each = torch.cat([self.network.generate(*part) for part in parts], 2)
-        member = torch.tensor(self.pool)[
-            (uniform[..., -1].flatten() * len(self.pool)).long().clamp(max=len(self.pool) - 1)
-        ]
-        z = each[member, :, torch.arange(len(member))]
-        return self.shift + self.scale * z.view(*uniform.shape[:2], self.shape[1])
+        """From (S, N, 2D + 1) uniform numbers, of which the last picks the member that makes the draw."""
+        levels, picks = uniform[..., :-1].clamp(1e-7, 1 - 1e-7).flatten(0, 1), uniform[..., -1].flatten()
+        maker = torch.tensor(self.pool)[(picks * len(self.pool)).long().clamp(max=len(self.pool) - 1)]
+        # The members run as one batch, so shorter queues are filled with -1, which writes to a spare row.
+        queues = [(maker == member).nonzero()[:, 0] for member in range(self.network.members)]
+        z = levels.new_empty(len(levels) + 1, self.shape[1])
+        for draws in pad_sequence(queues, batch_first=True, padding_value=-1).split(_CHUNK, 1):
+            z[draws] = self.network.generate(self.features[draws % len(self)].mT, levels[draws].mT).mT
+        return self.shift + self.scale * z[:-1].view(*uniform.shape[:2], self.shape[1])
 
-    def _chunks(self, values: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """(..., N, C) values with their rows' features, laid out for the network."""
+    def _for_every_member(self, values: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """Chunks of (..., N, D) values with their rows' features, laid out for the network."""
         rows = torch.arange(len(self)).expand(values.shape[:-1]).flatten()
         for index, part in zip(rows.split(_CHUNK), values.flatten(0, -2).split(_CHUNK), strict=True):
             yield (

@@ -16,8 +16,11 @@ from probot_lib.predictive.distribution import (
     RowIndex,
     weighted_moments,
 )
-from probot_lib.predictive.roots import mixture_cdf, mixture_quantile
+from probot_lib.predictive.roots import count_below, mixture_cdf, mixture_quantile
 from probot_lib.predictive.warp import Warp
+
+_BLOCK_VALUES = 2**16
+_MOST_PAIRED = 200  # components; past that, quadrature is quicker than a sum over their pairs
 
 
 @dataclass(frozen=True)
@@ -108,33 +111,45 @@ class Mixture(Distribution):
         return mean.T, (between + (self.weights * variances).sum(0)).T
 
     def nodes(self) -> Iterator[tuple[Tensor, Tensor]]:
-        for weight, mean, sd in zip(self.weights, self.means, self.covariance.sd, strict=True):
-            yield torch.addcmul(mean.T, sd.T, NORMAL_NODES), weight.T.clamp(min=1e-280) * NORMAL_WEIGHTS
+        count = _at_once(len(NORMAL_NODES) * math.prod(self.shape))
+        parts = (part[:, None].split(count) for part in (self.weights, self.means, self.covariance.sd))
+        for weights, means, sd in zip(*parts, strict=True):
+            values, shares = (
+                torch.addcmul(means, sd, NORMAL_NODES),
+                weights.clamp(min=1e-280) * NORMAL_WEIGHTS,
+            )
+            yield values.flatten(0, 1).mT, shares.flatten(0, 1).mT
 
     def cdf(self, y: Tensor) -> Tensor:
-        if y.ndim > 2:
-            return torch.stack([self.cdf(part) for part in y])
-        z = (self.means - y.T.contiguous()).mul_(math.sqrt(0.5) / self.covariance.sd)
-        return mixture_cdf(self.weights, z).T
+        weights, means, rate = self.weights[:, None], self.means[:, None], math.sqrt(0.5) / self.covariance.sd
+        return self._in_blocks(lambda y: mixture_cdf(weights, (means - y).mul_(rate[:, None])), y)
 
     def quantile(self, level: Tensor) -> Tensor:
-        if level.ndim > 2:
-            return torch.stack([self.quantile(part) for part in level])
         mean, variance = self.moments
-        parts = (self.weights.expand_as(self.means), self.means, self.covariance.sd)
-        weights, means, sd = (part.flatten(1) for part in parts)
-        guess = torch.addcmul(mean, variance.sqrt(), torch.special.ndtri(level))
-        flat = mixture_quantile(weights, means, sd, level.T.flatten(), guess.T.flatten())
-        return flat.reshape(level.T.shape).T
+
+        def solve(level: Tensor) -> Tensor:
+            parts = (self.weights, self.means, self.covariance.sd)
+            weights, means, sd = (part[:, None].expand(-1, *level.shape).flatten(1) for part in parts)
+            guess = torch.addcmul(mean.T, variance.T.sqrt(), torch.special.ndtri(level))
+            return mixture_quantile(weights, means, sd, level.flatten(), guess.flatten()).view(level.shape)
+
+        return self._in_blocks(solve, level)
+
+    def _in_blocks(self, work: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+        """Pass (..., N, D) values to `work` as (L, D, N) blocks."""
+        blocks = values[None].flatten(0, -3).mT.contiguous().split(_at_once(self.means.numel()))
+        return torch.cat([work(block) for block in blocks]).mT.reshape(values.shape)
 
     def sample(self, draws: int, generator: Generator) -> Tensor:
-        thresholds = self.weights[:-1, 0].cumsum(0).T.contiguous()
+        thresholds = self.weights[:-1, 0].cumsum(0).T
         uniform = torch.rand(len(self), draws, generator=generator, dtype=thresholds.dtype)
-        component = torch.searchsorted(thresholds, uniform)
+        component = count_below(thresholds, uniform)
         return self.covariance.draw(component, generator).add_(pick(self.means, component)).permute(2, 1, 0)
 
     def crps(self, y: Tensor) -> Tensor:
         """E|Y - y| - E|Y - Y'| / 2, where each term is a sum over components."""
+        if len(self.means) > _MOST_PAIRED:
+            return super().crps(y)
         weights, means, sd = self.weights, self.means, self.covariance.sd
         score = (weights * (_mean_distance(y.T - means, sd) - weights * sd / math.sqrt(math.pi))).sum(0)
         for k in range(1, len(means)):
@@ -152,6 +167,11 @@ class Mixture(Distribution):
         heaviest, component = self.log_weights.max(0)
         top = pick(self.means, component[:, None])[..., 0].T
         return torch.where(heaviest.exp()[:, None] > threshold, top, self.mean)
+
+
+def _at_once(values_each: int) -> int:
+    """How many levels or components to take together: few rows waste calls, and many overflow the cache."""
+    return max(1, _BLOCK_VALUES // max(values_each, 1))
 
 
 def _mean_distance(mean: Tensor, sd: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from probot_lib.predictive.recording import Recording
 
 Flags = NDArray[np.bool_]
 SUMMARY = ("mean", "sd", "q05", "q50", "q95")
-_CHUNK_VALUES = 2**20  # small enough to stay in the processor's cache
+_CHUNK_VALUES = 2**19  # small enough to stay in the processor's cache
 _POINT_THRESHOLDS = {"top": 0.0, "average": 1.0}
 
 
@@ -167,7 +167,7 @@ class Prediction:
 
     def align(self, y: Table) -> Array:
         """The truths for these rows as an (N, D) array, matched by name or position."""
-        values = self._matched(y)
+        values = self.matched(y)
         if len(values) != len(self):
             raise ProBotError(f"There are {len(self):,} predictions but {len(values):,} rows of values.")
         return values
@@ -185,14 +185,16 @@ class Prediction:
         """Join `work(distribution, *tensors)` over chunks of rows. Its result is (..., rows, columns)."""
         result = np.empty(0)
         for rows in self.chunks(values_per_row):
-            part = work(self.source[rows].build(), *(torch.tensor(array[rows]) for array in arrays))
+            whole = rows.start == 0 and rows.stop >= len(self)
+            distribution = self.distribution if whole else self.source[rows].build()
+            part = work(distribution, *(torch.tensor(array[rows]) for array in arrays))
             if rows.start == 0:
                 result = np.empty((*part.shape[:-2], len(self), part.shape[-1]))
             result[..., rows, :] = part.numpy()
         result[..., ~self.answered, :] = np.nan
         return result
 
-    def _matched(self, y: Table) -> Array:
+    def matched(self, y: Table) -> Array:
         unnamed = self.names == default_names("y", len(self.names))
         by_position = unnamed and isinstance(y, pd.DataFrame) and not set(self.names) & set(y.columns)
         return self.recording.blank_sentinels(
@@ -201,7 +203,7 @@ class Prediction:
 
     def _at(self, y: Table, work: Callable[[Distribution, Tensor], Tensor]) -> Array:
         """Broadcast: one value serves every row, and one row serves many values."""
-        values = self._matched([y] * len(self.names) if np.isscalar(y) else y)
+        values = self.matched([y] * len(self.names) if np.isscalar(y) else y)
         if len(self) == 1 and len(values) > 1:
             parts = torch.tensor(values).split(max(1, _CHUNK_VALUES // self.source.row_size))
             result = torch.cat([work(self.distribution, part) for part in parts]).numpy()

@@ -8,6 +8,7 @@ from torch import Generator, Tensor
 
 from probot_lib.predictive.distribution import Distribution, RowIndex, leading_last
 from probot_lib.predictive.mixture import Mixture
+from probot_lib.predictive.roots import count_below
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class Recalibrated(Distribution):
     @classmethod
     def of(cls, base: Distribution, levels: Tensor, base_levels: Tensor) -> "Recalibrated":
         """Make the quantile at each of L `levels` the base's at `base_levels`, (L, D) or (L, N, D)."""
-        moved = torch.stack([base.quantile(level.expand(base.shape)) for level in base_levels])
-        return cls(base, _knots(base.quantiles(levels)), _knots(moved))
+        each = [level.expand(base.shape) for level in (*levels, *base_levels)]
+        return cls(base, *map(_knots, base.quantile(torch.stack(each)).chunk(2)))
 
     @classmethod
     def through(cls, levels: Tensor, quantiles: Tensor) -> "Recalibrated":
@@ -93,7 +94,7 @@ def _knots(quantiles: Tensor) -> Tensor:
 def _interpolate(values: Tensor, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     """The mapped values, and the slope there."""
     flat = leading_last(values, (len(source), source.shape[1]))
-    piece = torch.searchsorted(source[..., 1:-1].contiguous(), flat)
+    piece = count_below(source[..., 1:-1], flat)
     slope = (target.diff() / source.diff()).gather(-1, piece)
     mapped = target.gather(-1, piece).addcmul_(source.gather(-1, piece).neg_().add_(flat), slope)
     return mapped.permute(2, 0, 1).reshape(values.shape), slope.permute(2, 0, 1).reshape(values.shape)

@@ -1,12 +1,27 @@
-"""The CDF and quantiles of one-dimensional Gaussian mixtures."""
+"""Searches: for the quantiles of one-dimensional Gaussian mixtures, and among sorted edges."""
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
 _MAX_STEPS = 200  # enough for bisection alone to exhaust float64
 _TOLERANCE = 1e-4  # in normal scores, before a last step that squares the error
+
+
+def count_below(edges: Tensor, values: Tensor) -> Tensor:
+    """How many of its row's increasing (..., K) edges lie below each of the (..., S) values.
+
+    This bisects without a branch, which for unordered values is four times quicker than `searchsorted`.
+    """
+    flat, goals, size = edges.numpy().ravel(), values.numpy(), edges.shape[-1] + 1
+    starts = np.arange(edges.shape[:-1].numel()).reshape(*edges.shape[:-1], 1) * edges.shape[-1]
+    places = starts.repeat(values.shape[-1], -1)
+    while half := size // 2:
+        places += half * (flat[half - 1 :].take(places) < goals)
+        size -= half
+    return torch.from_numpy(places - starts)
 
 
 def mixture_cdf(weights: Tensor, z: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The monotone map between a target's own range and the whole real line."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -71,3 +72,11 @@ class Warp:
             layer = 0.05 * self.margin * (bound if self.log else 1)
             y = torch.where(y == bound, y + inward * layer * share, y)
         return y
+
+
+def by_target(action: Callable[[Warp, Tensor], Tensor], warps: Sequence[Warp], values: Tensor) -> Tensor:
+    """Apply each warp to its own target of (..., D) values. Keeping their layout spares copies."""
+    result = torch.empty_like(values)
+    for d, warp in enumerate(warps):
+        result[..., d] = action(warp, values[..., d])
+    return result

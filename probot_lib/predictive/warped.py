@@ -8,7 +8,7 @@ import torch
 from torch import Generator, Tensor
 
 from probot_lib.predictive.distribution import Distribution, RowIndex
-from probot_lib.predictive.warp import Warp
+from probot_lib.predictive.warp import Warp, by_target
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class Warped(Distribution):
 
     def cdf(self, y: Tensor) -> Tensor:
         return self.base.cdf(self._each(Warp.stretch, y))
+
+    def pit(self, y: Tensor, generator: Generator) -> Tensor:
+        return self.base.pit(self._each(Warp.stretch, y), generator)
 
     def quantile(self, level: Tensor) -> Tensor:
         return self._each(Warp.restore, self.base.quantile(level))
@@ -60,4 +63,4 @@ class Warped(Distribution):
         return self._each(Warp.restore, self.base.point(threshold))
 
     def _each(self, action: Callable[[Warp, Tensor], Tensor], values: Tensor) -> Tensor:
-        return torch.stack([action(warp, values[..., d]) for d, warp in enumerate(self.warps)], -1)
+        return by_target(action, self.warps, values)
