@@ -63,12 +63,19 @@ def matches(cells: pa.Array, pattern: str) -> pa.Array:
 def _all_match(cells: pa.Array, pattern: str) -> bool:
     if matches(cells[:64], pattern).false_count:  # most wrong forms fail this early
         return False
-    if pattern == POINT:  # parsing is several times faster than matching
+    # Parsing is many times faster than matching.
+    if pattern == POINT:
         return _parses(cells, pa.float64())
+    if pattern == _FORMS["whole"]:
+        return _parses(cells, pa.int64()) and cells.cast(pa.int64()).cast(cells.type).equals(cells)
+    if pattern == _FORMS["digits"]:
+        return not pc.ascii_is_decimal(cells).false_count
     return not matches(cells, pattern).false_count
 
 
 def _blank_out(cells: pa.Array, gaps: list[str]) -> pa.Array:
+    if (pc.min(pc.binary_length(cells)).as_py() or 0) > max(len(gap.encode()) for gap in gaps):
+        return cells  # as measurements are: looking each one up would cost as much as parsing it
     return pc.if_else(pc.is_in(cells, pa.array(gaps)), None, cells)
 
 
@@ -129,18 +136,14 @@ class Column:
     def _keep_forms(self, cells: pa.Array, patterns: dict[str, str]) -> None:
         self._filled += len(cells)
         self._forms = [form for form in self._forms if form in patterns and _all_match(cells, patterns[form])]
-        if "whole" in self._forms and not _parses(cells, pa.int64()):
-            self._forms.remove("whole")
 
     def _observe_spelling(self, cells: pa.Array) -> None:
         self._keep_forms(cells, {"whole": _FORMS["whole"], "point": _SHORTEST})
 
     def _observe_values(self, cells: pa.Array, lines: np.ndarray) -> None:
         self._keep_forms(cells, _FORMS)
-        self._only_grouped = self._only_grouped and _all_match(cells, _GROUPED)
-        for mark in ".,":
-            if mark not in self._first:
-                self._remember(mark, pc.match_substring(cells, mark), cells, lines)
+        if "whole" not in self._forms:
+            self._observe_marks(cells, lines)
         if "point" in self._forms or "comma" in self._forms:
             self._numbers += len(cells)
             return
@@ -149,6 +152,12 @@ class Column:
             matches(cells, _MEANT_AS_NUMBER).true_count + 4 * matches(cells, _FRACTION).true_count
         )
         self._remember("word", pc.invert(matches(cells, NUMBER)), cells, lines)
+
+    def _observe_marks(self, cells: pa.Array, lines: np.ndarray) -> None:
+        self._only_grouped = self._only_grouped and _all_match(cells, _GROUPED)
+        for mark in "." if "point" in self._forms else ".,":
+            if mark not in self._first:
+                self._remember(mark, pc.match_substring(cells, mark), cells, lines)
 
     def _remember(self, what: str, found: pa.Array, cells: pa.Array, lines: np.ndarray) -> None:
         if (row := pc.index(found, True).as_py()) >= 0:

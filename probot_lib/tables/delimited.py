@@ -4,6 +4,7 @@ import csv
 import gzip
 import zlib
 from collections.abc import Iterable, Iterator
+from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
@@ -18,7 +19,7 @@ from probot_lib.tables.layout import SAMPLE_RECORDS, Record, find_header
 from probot_lib.tables.sources import Block, TextSource
 
 BLOCK_CHARACTERS = 2**23
-_SAMPLE_CHARACTERS = 2**15
+_SAMPLE_CHARACTERS = 2**13
 
 
 class Delimited(TextSource):
@@ -82,18 +83,23 @@ class Delimited(TextSource):
             done = sum(1 for _ in islice(file, self.header.line))
             # Each block costs a little for every column, so a very wide table gets larger ones.
             size = BLOCK_CHARACTERS * min(8, 1 + len(self.names) // 250)
-            while lines := file.readlines(size):
-                if block := self._parse_regular(lines, done):
-                    done += len(lines)
+            while text := file.read(size) + file.readline():
+                count = text.count("\n") + (text[-1] != "\n")
+                if block := self._parse_regular(text, count, done):
+                    done += count
                 else:
-                    records = list(self._records(chain(lines, file), after=done, count=len(lines)))
+                    records = list(self._records(chain(StringIO(text), file), after=done, count=count))
                     block, done = self._gather(records), records[-1].line
                 yield block
 
-    def _parse_regular(self, lines: list[str], after: int) -> Block | None:
+    def _parse_regular(self, text: str, lines: int, after: int) -> Block | None:
         """Parse with Arrow, several times faster, if every line is one plain row of the right width."""
-        text, names = "".join(lines), [str(index) for index in range(len(self.names))]
-        if self._separator == " " or len(names) == 1 or ' "' in text or text.count('"') % 2:
+        names = [str(index) for index in range(len(self.names))]
+        if (
+            self._separator == " "
+            or len(names) == 1
+            or ('"' in text and (' "' in text or text.count('"') % 2))
+        ):
             return None
         try:
             table = pyarrow.csv.read_csv(
@@ -105,9 +111,9 @@ class Delimited(TextSource):
         except pa.ArrowInvalid:
             return None
         columns = [column.combine_chunks() for column in table.columns]
-        if len(table) != len(lines) or pc.any(pc.starts_with(pc.ascii_ltrim(columns[0], " \t"), "#")).as_py():
+        if len(table) != lines or pc.any(pc.starts_with(pc.ascii_ltrim(columns[0], " \t"), "#")).as_py():
             return None
-        return Block(columns, after + 1 + np.arange(len(lines)))
+        return Block(columns, after + 1 + np.arange(lines))
 
 
 def _sniff_separator(lines: list[str]) -> str:

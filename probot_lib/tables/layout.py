@@ -43,8 +43,8 @@ def find_header(records: Sequence[Record]) -> Record:
         raise ProBotError("The file is empty. Export the table again.")
     later = rows[len(rows) // 2 :]
     # The commonest width among the later rows; ties go by all rows, then to the last.
-    votes = Counter(len(row.cells) for row in reversed(later * len(rows) + rows))
-    width = votes.most_common(1)[0][0]
+    votes, later_votes = (Counter(len(row.cells) for row in reversed(part)) for part in (rows, later))
+    width = max(votes, key=lambda width: (later_votes[width], votes[width]))
     used = len({index for row in later if len(row.cells) == width for index in row.filled})
     start = next((index for index, row in enumerate(rows) if _spans(row, width, used)), 0)
     first = rows[start]
