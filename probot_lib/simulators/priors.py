@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 from pydantic import ConfigDict, RootModel, model_validator
 
 from probot_lib.errors import suggest
+
+if TYPE_CHECKING:  # checking a study needs no NumPy
+    import numpy as np
 
 
 @dataclass(frozen=True)
@@ -170,7 +172,7 @@ class PriorEntry(RootModel[dict[str, list[float]]]):
         [(name, values)] = self.root.items()
         return FAMILIES[name].scipy(stats, *values)
 
-    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, count: int, rng: "np.random.Generator") -> "np.ndarray":
         """Return `count` values. A larger count from the same generator starts with the same ones."""
         [(name, values)] = self.root.items()
         quick_draw = FAMILIES[name].quick_draw
