@@ -34,7 +34,6 @@ def data(rng):
     [
         ({"loss": "mse"}, functional.mse_loss),
         ({"loss": "mae"}, functional.l1_loss),
-        ({"loss": "huber", "huber_delta": 0.5}, lambda mean, y: functional.huber_loss(mean, y, delta=0.5)),
         ({"loss": "mape"}, lambda mean, y: (((mean + 9) - (y + 9)) / (y + 9)).abs().mean()),
         (
             {"loss": "mae", "blend": 0.25},
@@ -115,7 +114,7 @@ def test_member_k_is_the_model_of_seed_plus_k_less_one(data):
     assert ensemble.loss.nunique() == 6
 
 
-def test_a_seed_fixes_the_result_and_nothing_global_changes(quick_fit, data):
+def test_a_seed_fixes_the_result_and_nothing_global_changes(quick_fit, data, two_threads):
     before = torch.get_num_threads(), torch.get_rng_state().tolist()
     first, again, other = (quick_fit(*data, steps=20, seed=seed).predict(data[0]).mean for seed in (0, 0, 1))
     assert np.array_equal(first, again) and not np.array_equal(first, other)

@@ -36,7 +36,7 @@ def source(catalogue, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", READERS)
-def test_output_is_the_summary_in_order(table_model, catalogue, source, suffix):
+def test_output_is_the_summary_in_order(table_model, catalogue, source, suffix, two_threads):
     seen, threads = [], torch.get_num_threads()
     output = source.parent / "new" / f"out.{suffix}"
     written = pb.predict_file(
