@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from probot_lib import pairings
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.limits import MAX_COMPONENTS, MAX_MEMBERS, MAX_WIDTH
 
@@ -88,15 +89,6 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Scaling = Literal["auto", "standard", "robust-log"]
 
-_MEAN_LOSSES = ("mse", "mae", "mape", "huber")
-_LOSSES: dict[Any, tuple[str, ...]] = {
-    "point": _MEAN_LOSSES,
-    "mixture": ("nll", *_MEAN_LOSSES),
-    "autoregressive": ("nll",),
-    "flow": ("nll",),
-    "quantile": ("pinball",),
-}
-
 _PLAIN_NETWORK = {
     "head": "mixture",
     "components": 5,
@@ -147,7 +139,7 @@ class ModelSettings(Settings):
     preset: Literal["probot", "ocean-colour"] | None = None
     scaling: Scaling = "auto"
 
-    head: Literal["mixture", "autoregressive", "flow", "quantile", "point"] | None = None
+    head: pairings.HeadName | None = None
     components: Annotated[Count, Field(le=MAX_COMPONENTS)] | None = None
     covariance: Literal["diagonal", "full", "low-rank"] | None = None
     rank: Annotated[Count, Field(le=MAX_COMPONENTS)] | None = None
@@ -156,15 +148,24 @@ class ModelSettings(Settings):
 
     hidden: Annotated[list[Annotated[Count, Field(le=MAX_WIDTH)]], Field(min_length=1)] | None = None
     activation: Literal["silu", "relu", "leaky_relu", "gelu", "elu", "tanh", "sigmoid", "softplus"] = "silu"
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     shortcuts: bool = True
     members: Annotated[Count, Field(le=MAX_MEMBERS)] | None = None
     bagging: Annotated[float, Field(gt=0, le=1)] = 1.0
     mean_first: bool | None = None
 
-    loss: Literal["nll", "mse", "mae", "mape", "huber", "pinball"] | None = None
+    epistemic: pairings.EpistemicName | None = None
+    draws: Annotated[int, Field(ge=2, le=MAX_MEMBERS)] | None = None
+    spread: Positive | None = None
+    temperature: Positive | None = None
+
+    loss: pairings.LossName | None = None
     blend: Annotated[float, Field(ge=0, le=1)] = 0.0
+    beta: Annotated[float, Field(ge=0, le=1)] = 0.5
+    evidence_penalty: NonNegative = 0.01
     huber_delta: Positive = 1.0
+    robust_c: Positive | None = None
+    barron_alpha: Annotated[float, Field(le=2)] = 1.0
     l2: NonNegative = 0.0
     balance: NonNegative | None = None
 
@@ -193,22 +194,34 @@ class ModelSettings(Settings):
         given = {key: value for key, value in values.items() if value is not None}
         return PRESETS.get(str(given.get("preset")), {}) | given
 
+    @field_validator("head", "loss", "epistemic", mode="before")
+    @classmethod
+    def _accept_other_spellings(cls, name: Any) -> Any:
+        if not isinstance(name, str):
+            return name
+        plain = "-".join(name.lower().replace("_", " ").split())
+        return pairings.OTHER_NAMES.get(plain, plain)
+
     @model_validator(mode="after")
-    def _check_head_suits_loss(self) -> Self:
-        suitable = _LOSSES[self.head] if self.head else None
-        if suitable and self.loss and self.loss not in suitable:
-            raise ValueError(
-                f"head {self.head!r} cannot train on loss {self.loss!r}. Use {' or '.join(suitable)}."
-            )
-        if self.blend and self.head in ("autoregressive", "flow"):
-            raise ValueError(f"head {self.head!r} has no exact mean to blend the MSE of. Use head 'mixture'.")
+    def _check_methods_go_together(self) -> Self:
+        for conflict in pairings.conflicts(self):
+            raise ValueError(conflict)
         return self
 
     @property
     def fits_mean_only(self) -> bool:
-        return self.loss in _MEAN_LOSSES or self.blend == 1
+        return self.loss in pairings.MEAN_LOSSES or self.blend == 1
+
+    @property
+    def is_robust(self) -> bool:
+        return self.loss in pairings.ROBUST_LOSSES
+
+    @property
+    def pooled_members(self) -> int:
+        """How many networks a trained model holds."""
+        return (self.members or 1) * (self.draws or 1)
 
     def with_head_and_loss(self) -> Self:
         """Fill in whichever of the two is not chosen, to suit the other."""
-        head = self.head or next(name for name, losses in _LOSSES.items() if (self.loss or "nll") in losses)
-        return self.model_copy(update={"head": head, "loss": self.loss or _LOSSES[head][0]})
+        head, loss = pairings.head_and_loss(self.head, self.loss)
+        return self.model_copy(update={"head": head, "loss": loss})

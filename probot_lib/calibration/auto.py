@@ -46,6 +46,8 @@ def calibrate(
 def _decide(model: Model, x: Table, y: Table, seed: int, weights: Array) -> tuple[Model, str]:
     if model.settings.recalibrate == "never":
         return model, "Recalibration is switched off."
+    if model.settings.recalibrate == "auto" and model.settings.is_robust:
+        return model, "Not recalibrated: that could pull a robust loss's centre towards the outliers."
     if not len(x):
         return model, "Not recalibrated: there are too few rows to hold any out for it."
     pit = held_out_pit(model.predict(x), y, seed)

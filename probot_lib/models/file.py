@@ -20,10 +20,15 @@ from probot_lib.models.target_map import TargetMap
 from probot_lib.predictive.local_map import LocalMap
 from probot_lib.predictive.pit_map import PitMap
 from probot_lib.settings import ModelSettings
+from probot_lib.shift.label_shift import LabelShift
+from probot_lib.shift.linear_head import Labelled, LinearHead
 
 FORMAT = 1
 _ADDITIONS = ("repairs", "ordinary", "regions", "region_group")  # the fields that come after training
-_PARTS = {part.__name__: part for part in (PitMap, LocalMap, Novelty, Support, Chart, Conformal)}
+_PARTS = {
+    part.__name__: part
+    for part in (PitMap, LocalMap, Novelty, Support, Chart, Conformal, LinearHead, Labelled, LabelShift)
+}
 
 
 def save(model: Model, path: str | PathLike[str]) -> None:
@@ -52,7 +57,7 @@ def _describe(model: Model) -> tuple[dict[str, Any], dict[str, Tensor]]:
 def _build(description: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
     scalers, settings = Scalers(**description["scalers"]), ModelSettings(**description["settings"])
     shape = scalers.width, sum(target.scale > 0 for target in scalers.targets)
-    network = build_head(*shape, settings, [torch.Generator()] * (settings.members or 1))
+    network = build_head(*shape, settings, [torch.Generator()] * settings.pooled_members)
     mean_network = None
     if mean_settings := description["mean_settings"]:
         mean_network = build_head(*shape, ModelSettings(**mean_settings), [torch.Generator()])

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-import torch
 from torch import Generator, Tensor, nn
 
+from probot_lib.models.residual_noise import ResidualNoise
 from probot_lib.predictive.distribution import Distribution
-from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ModelSettings
 
 
@@ -31,25 +30,22 @@ class Head(nn.Module):
     `forward` maps (F, N) or (M, F, N) features to a `Forecast`; dropout acts if it is given a generator.
     """
 
-    point_sd: Tensor
-
     def __init__(
         self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
     ) -> None:
         super().__init__()
         self.settings = settings
-        self.register_buffer("point_sd", torch.ones(targets))
+        self.residual_noise = ResidualNoise(targets, heavy_tails=settings.is_robust)
 
     def start_from(self, x: Tensor, y: Tensor, jitter: float) -> None:
         """Take what helps from the (N, F) and (N, D) training rows, before the first step."""
 
     def predict(self, features: Tensor) -> Distribution:
-        """For (N, F) features. A loss on the mean trains no width, so its Gaussian takes `point_sd`."""
+        """For (N, F) features."""
         forecast = self(features.T)
-        if not self.settings.fits_mean_only:
-            return forecast.pooled()
-        mean = forecast.mean.mean(0).double()
-        return Mixture.gaussian(mean, self.point_sd.double().expand_as(mean))
+        return (
+            self.residual_noise.around(forecast.mean) if self.settings.fits_mean_only else forecast.pooled()
+        )
 
     def hidden(self, features: Tensor) -> Tensor:
         """The first member's last hidden layer, (N, H)."""

@@ -1,4 +1,4 @@
-"""The Gaussian mixture head, and its simplest case."""
+"""The Gaussian mixture head."""
 
 import math
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from probot_lib.settings import ModelSettings
 
 _LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
 _WIDENINGS = torch.linspace(1, 1.5, 21, dtype=torch.float64)
+_NARROWINGS = torch.linspace(0.6, 0.975, 16, dtype=torch.float64)
 _STARTING_ROWS = 20_000
 _LOG_OUTLIER_WIDENING = math.log(6)
 
@@ -72,10 +73,12 @@ class MixtureNetwork(Head):
         """Stretch predictions about their means by the factor that suits these held-out rows best.
 
         On a small table the best epoch has already learnt some of the noise, and so is too narrow.
+        Under Monte Carlo dropout it may be too wide: the sds learn the masks' noise, and draws add it again.
         """
+        factors = torch.cat([_NARROWINGS, _WIDENINGS]) if self.settings.epistemic == "dropout" else _WIDENINGS
         pooled, y = super().predict(x), y.double()
-        scores = torch.stack([_widened(pooled, factor).log_prob(y) for factor in _WIDENINGS])
-        self.widening.copy_(_WIDENINGS[(scores if weights is None else scores * weights).sum(1).argmax()])
+        scores = torch.stack([_widened(pooled, factor).log_prob(y) for factor in factors])
+        self.widening.copy_(factors[(scores if weights is None else scores * weights).sum(1).argmax()])
         return float(self.widening)
 
     @torch.no_grad()
@@ -111,20 +114,6 @@ class MixtureNetwork(Head):
         start = -(inverse * diagonal)[later, earlier, None]
         slopes = mixing.expand(*slopes.shape[:2], -1, -1) @ slopes + start
         return self.basis.expand(*means.shape[:2], -1, -1) @ means, log_sd + diagonal.log(), slopes
-
-
-class PointNetwork(Head):
-    """A network that predicts only the mean."""
-
-    def __init__(
-        self, features: int, targets: int, settings: ModelSettings, generators: Sequence[Generator]
-    ) -> None:
-        super().__init__(features, targets, settings, generators)
-        self.network = Network(features, torch.zeros(len(generators), targets), settings, generators)
-
-    def forward(self, x: Tensor, generator: Generator | None = None) -> Mixture:
-        means = self.network(x, generator).unsqueeze(1)
-        return Mixture(torch.zeros_like(means[:, :, 0]), means, Diagonal(torch.zeros_like(means)))
 
 
 def _widened(distribution: Distribution, factor: Tensor) -> Distribution:

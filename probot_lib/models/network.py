@@ -27,7 +27,8 @@ class Network(nn.Module):
         super().__init__()
         widths = [features, *(settings.hidden or [])]
         self.activation = getattr(functional, settings.activation)
-        self.dropout, self.shortcuts = settings.dropout, settings.shortcuts
+        self.dropout, self.shortcuts = settings.dropout or 0.0, settings.shortcuts
+        self.noise: nn.Module | None = None  # adds to each layer's outputs what random weights would
         self.layers = nn.ParameterList(
             _layer(*shape, generators) for shape in zip(widths, widths[1:], strict=False)
         )
@@ -36,22 +37,36 @@ class Network(nn.Module):
         self.last = nn.Parameter(last)
 
     def forward(self, x: Tensor, generator: Generator | None = None) -> Tensor:
-        """Dropout acts only when a generator is given."""
+        """Dropout and weight noise act only when a generator is given."""
         if generator is None and x.shape[-1] > _CHUNK_ROWS:
             return torch.cat([self(part) for part in x.split(_CHUNK_ROWS, -1)], -1)
-        x = x.expand(len(self.last), -1, -1)
-        hidden = self.hidden(x, generator)
-        return _apply(self.last, torch.cat([hidden, x], 1) if self.shortcuts else hidden)
+        inputs = self.last_inputs(x.expand(len(self.last), -1, -1), generator)
+        return self._linear(len(self.layers), self.last, inputs, generator)
+
+    def last_inputs(self, x: Tensor, generator: Generator | None = None) -> Tensor:
+        hidden = self._dropped(self.hidden(x, generator), generator)
+        return torch.cat([hidden, x], 1) if self.shortcuts else hidden
 
     def hidden(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         """The last hidden layer."""
         for depth, layer in enumerate(self.layers):
-            change = self.activation(_apply(layer, x))
-            if self.dropout and generator is not None:
-                kept = torch.rand(change.shape, generator=generator, device=x.device) >= self.dropout
-                change = change * kept / (1 - self.dropout)
+            inputs = self._dropped(x, generator) if depth else x
+            change = self.activation(self._linear(depth, layer, inputs, generator))
             x = x + change if self.shortcuts and depth and x.shape == change.shape else change
         return x
+
+    def _linear(self, depth: int, layer: Tensor, x: Tensor, generator: Generator | None) -> Tensor:
+        outputs = _apply(layer, x)
+        return (
+            outputs if self.noise is None or generator is None else outputs + self.noise(depth, x, generator)
+        )
+
+    def _dropped(self, x: Tensor, generator: Generator | None) -> Tensor:
+        """Masks act where a layer reads hidden units, not on the shortcut, so they fold into its weights."""
+        if not self.dropout or generator is None:
+            return x
+        kept = torch.rand(x.shape, generator=generator, device=x.device) >= self.dropout
+        return x * kept / (1 - self.dropout)
 
 
 def _layer(inputs: int, outputs: int, generators: Sequence[Generator]) -> Tensor:

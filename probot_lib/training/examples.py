@@ -1,6 +1,7 @@
 """Rows on their way from the user's tables to the training loop."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -42,6 +43,15 @@ class Examples:
         """An (M, B) index gives each member its batch. Targets are laid out as the heads' outputs are."""
         x, y = (torch.embedding(values, rows) for values in (self.x, self.y))
         return Examples(x, y.mT.contiguous().mT, None if self.weights is None else self.weights[rows])
+
+    def first(self, count: int) -> "Examples":
+        weights = None if self.weights is None else self.weights[:count] / self.weights[:count].mean()
+        return Examples(self.x[:count], self.y[:count], weights)
+
+    @cached_property
+    def observed(self) -> Tensor:
+        """How many targets a row has on average."""
+        return self.average((~self.y.isnan()).sum(-1).double())
 
     def average(self, values: Tensor) -> Tensor:
         """The weighted mean over the last axis."""

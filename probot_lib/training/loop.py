@@ -17,7 +17,8 @@ from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.examples import Examples
 from probot_lib.training.optimiser import Optimiser
 from probot_lib.training.plan import Plan
-from probot_lib.training.validation import validate
+from probot_lib.training.validation import reported, validate
+from probot_lib.uncertainty.source import Stepper
 
 HistoryRow = dict[str, Any]
 Net = TypeVar("Net", bound=nn.Module)
@@ -49,13 +50,16 @@ class Loop(Generic[Net]):
         training: Examples,
         validation: Examples | None,
         seed: int,
+        optimiser: Stepper | None = None,
     ) -> None:
         self.network, self.loss, self.plan, self.seed = network, loss, plan, seed
         self.training, self.validation, self.settings = training, validation, plan.settings
         self.weights = list(network.parameters())
         self.average = copy.deepcopy(network) if self.settings.weight_average else network
         self.best = self.average if validation is None else copy.deepcopy(network)
-        self.optimiser = Optimiser(self.weights, rotate=self.settings.optimiser == "soap")
+        self.optimiser: Stepper = optimiser or Optimiser(
+            self.weights, rotate=self.settings.optimiser == "soap"
+        )
         self.progress = Progress()
 
     @cached_property
@@ -146,7 +150,7 @@ class Loop(Generic[Net]):
         if pooled_loss < progress.best_loss:
             progress.best_loss, progress.best_epoch = pooled_loss, progress.epoch
             self.best.load_state_dict(self.average.state_dict())
-        metrics = {"loss": losses + self.training.log_jacobian * self.plan.is_likelihood} | metrics
+        metrics = {"loss": reported(losses, self.training, self.plan)} | metrics
         rows = [
             {"phase": self.plan.phase, "member": member + 1, "epoch": progress.epoch}
             | {name: float(values[member]) for name, values in metrics.items()}

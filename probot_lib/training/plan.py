@@ -50,10 +50,16 @@ class Plan:
         )
         return replace(self, trial=trial, settings=settings, rows=min(self.rows, steps * batch))
 
+    def opening(self, loss: str) -> "Plan":
+        """A short phase on another loss, to start this one from."""
+        settings = self.settings.model_copy(update={"loss": loss, "epochs": math.ceil(self.epochs / 8)})
+        return replace(self, phase=loss, settings=settings)
+
     @property
     def name(self) -> str:
         return self.trial or self.phase
 
     @property
     def is_likelihood(self) -> bool:
-        return self.settings.loss == "nll" and not self.settings.blend
+        """Whether the value of the loss is an NLL, whatever its gradient."""
+        return self.settings.loss in ("nll", "beta-nll", "evidential") and not self.settings.blend

@@ -1,5 +1,6 @@
 """What the phases of one training share: rows, seed, device, checkpoint and history."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.examples import Encoded, Examples
 from probot_lib.training.loop import HistoryRow, Loop
 from probot_lib.training.plan import Plan
+from probot_lib.uncertainty.source import Stepper
 
 
 class Trained(NamedTuple):
@@ -46,11 +48,28 @@ class Session:
             self.validation.examples(target_map, self.seed + 1, self.device),
         )
 
-    def run(self, plan: Plan, loss: Loss, training: Examples, validation: Examples) -> Trained:
-        """Train fresh networks; member k starts from seed + k - 1. A trial leaves no history."""
+    def run(
+        self, plan: Plan, loss: Loss, training: Examples, validation: Examples, start: Head | None = None
+    ) -> Trained:
+        """Train a copy of `start`, or fresh networks, of which member k starts from seed + k - 1."""
+        if start is not None:
+            head = copy.deepcopy(start).to(self.device).requires_grad_()
+            return self.go_on(head, plan, loss, training, validation)
         generators = [torch_generator(self.seed + member) for member in range(plan.settings.members or 1)]
         head = build_head(training.x.shape[1], training.y.shape[1], plan.settings, generators).to(self.device)
         head.start_from(training.x, training.y, plan.jitter)
+        return self.go_on(head, plan, loss, training, validation)
+
+    def go_on(
+        self,
+        head: Head,
+        plan: Plan,
+        loss: Loss,
+        training: Examples,
+        validation: Examples,
+        optimiser: Stepper | None = None,
+    ) -> Trained:
+        """Train a head that is on the device, from the weights that it has. A trial leaves no history."""
         before = self.history[-1]["epoch"] if self.history else 0
 
         def report(row: HistoryRow) -> None:
@@ -59,6 +78,6 @@ class Session:
                 if self.on_epoch:
                     self.on_epoch(self.history[-1] | {"epochs": before + plan.epochs})
 
-        loop = Loop(head, loss, plan, training, validation, self.seed)
+        loop = Loop(head, loss, plan, training, validation, self.seed, optimiser)
         head = loop.run(self.checkpoint, report).cpu().requires_grad_(False)
         return Trained(head, loop.progress.best_loss, loop.progress.best_epoch, before)

@@ -13,18 +13,20 @@ from probot_lib.columns.scalers import Scalers
 from probot_lib.errors import ProBotError
 from probot_lib.losses.objective import choose_loss
 from probot_lib.models.head import Head
-from probot_lib.models.mixture_head import MixtureNetwork
 from probot_lib.models.model import Model
 from probot_lib.models.target_map import TargetMap
 from probot_lib.settings import ModelSettings
 from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.defaults import density_plans, refit_plan
-from probot_lib.training.examples import Examples, Rows, encode
+from probot_lib.training.epistemic import Drawing
+from probot_lib.training.examples import Rows, encode
 from probot_lib.training.hardware import choose_device, one_quick_thread
 from probot_lib.training.loop import HistoryRow
 from probot_lib.training.mean_first import with_fitted_mean
+from probot_lib.training.method_defaults import with_method_defaults
 from probot_lib.training.plan import Plan
-from probot_lib.training.session import Session, Trained
+from probot_lib.training.session import Session
+from probot_lib.training.width import set_width
 
 __all__ = ["Rows", "train"]
 
@@ -59,14 +61,15 @@ def train(
             )
         learnt = learnt.with_rare_gaps_taught(scalers, seed)
         session = Session(learnt, held_out, seed, chosen, Checkpoint(checkpoint, chosen), on_epoch)
-        return _fit(session, scalers, settings.with_head_and_loss())
+        return _fit(session, scalers, with_method_defaults(settings))
 
 
 def _fit(session: Session, scalers: Scalers, settings: ModelSettings) -> Model:
     target_map = TargetMap(scalers.targets)
     _check_targets_suit(settings, session.training.y[:, target_map.varies], target_map)
     if settings.mean_first or (settings.mean_first is None and not settings.fits_mean_only):
-        target_map = with_fitted_mean(session, target_map, settings)
+        plain = settings.model_copy(update=dict.fromkeys(["epistemic", "draws", "spread", "temperature"]))
+        target_map = with_fitted_mean(session, target_map, plain)
     names = [target.name for target in target_map.varying]
     shares = {name: share for name, share in zip(names, target_map.residual_sd, strict=False) if share}
     exact = [name for name, share in shares.items() if share < _NOISE_FREE]
@@ -82,9 +85,8 @@ def _fit_density(
 ) -> tuple[Head, Plan, dict[str, Any]]:
     """Try the candidates briefly, train the best, and refit it if it overfitted early."""
     training, validation = session.examples(target_map)
-    loss = choose_loss(
-        settings, torch.tensor([-target.centre / target.scale for target in target_map.varying])
-    )
+    origin = torch.tensor([-target.centre / target.scale for target in target_map.varying])
+    loss = choose_loss(settings, origin)
     run = partial(session.run, loss=loss, training=training, validation=validation)
     plans = density_plans(
         settings, len(training), training.x.shape[1], target_map.scale, noise_free=noise_free
@@ -95,23 +97,22 @@ def _fit_density(
         if len(plans) > 1
     }
     plan = min(plans, key=lambda plan: trials.get(_label(plan), 0))
+    if settings.loss == "tukey":  # it has no gradient where the errors are large, as all are at first
+        start = plan.opening("huber")
+        run = partial(run, start=run(start, loss=choose_loss(start.settings, origin)).head)
     trained = run(plan)
     left_open = settings.weight_decay is None and settings.epochs is None and settings.steps is None
     if left_open and plan.settings.weight_decay and (stronger := refit_plan(plan, trained.best_epoch)):
         plan, trained = min((plan, trained), (stronger, run(stronger)), key=lambda pair: pair[1].best_loss)
     notes = {"best_epoch": trained.epochs_before + trained.best_epoch, "trials": trials}
-    return trained.head, plan, notes | _set_width(trained, plan.settings, validation)
-
-
-def _set_width(trained: Trained, settings: ModelSettings, validation: Examples) -> dict[str, Any]:
-    """What the validation rows say about the width that training could not."""
-    if settings.fits_mean_only:
-        sd = trained.errors(validation).square().nanmean(0).sqrt()
-        trained.head.point_sd.copy_(sd.nan_to_num(1).clamp(min=1e-7))
-    elif settings.widen and isinstance(trained.head, MixtureNetwork):
-        weights = None if validation.weights is None else validation.weights.cpu()
-        return {"widening": trained.head.widen_for(validation.x.cpu(), validation.y.cpu(), weights)}
-    return {}
+    if settings.loss == "adaptive":
+        shape = trained.head(validation.x[:1].cpu().T)
+        alpha, c = shape.alpha.mean((0, 1)), shape.c.mean((0, 1)) * target_map.scale
+        notes |= {"alpha": alpha.tolist(), "c": c.tolist()}
+    if not settings.draws:
+        return trained.head, plan, notes | set_width(trained.head, validation)
+    head, more = Drawing(session, plan, loss, training, validation).drawn(trained)
+    return head, plan, notes | more
 
 
 def _label(plan: Plan) -> str:

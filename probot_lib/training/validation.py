@@ -24,15 +24,21 @@ def validate(network: nn.Module, loss: Loss, rows: Examples, plan: Plan) -> tupl
     if plan.is_likelihood:  # one freak row must not decide the best epoch
         pooled = pooled.minimum(pooled.median() + _MOST_SURPRISE + rows.y.shape[1])
     scale = plan.scale.to(errors.device)[:, None]
-    observed = rows.average((~rows.y.isnan()).sum(1).double())
     usage = rows.average(weights)
     return float(rows.average(pooled)), {
-        "val_loss": rows.average(losses) + rows.log_jacobian * plan.is_likelihood,
-        "mae": rows.average((errors * scale).abs().sum(1)) / observed,
-        "rmse": (rows.average((errors * scale).square().sum(1)) / observed).sqrt(),
+        "val_loss": reported(rows.average(losses), rows, plan),
+        "mae": rows.average((errors * scale).abs().sum(1)) / rows.observed,
+        "rmse": (rows.average((errors * scale).square().sum(1)) / rows.observed).sqrt(),
         "mean_sigma": rows.average((sigmas * scale).mean(1)),
         "components_used": torch.special.entr(usage).sum(1).exp(),
     }
+
+
+def reported(losses: Tensor, rows: Examples, plan: Plan) -> Tensor:
+    """An NLL in the user's units, or a loss on the mean as a mean over the targets that were observed."""
+    if plan.is_likelihood:
+        return losses + rows.log_jacobian
+    return losses * (rows.y.shape[1] / rows.observed)
 
 
 def _measure(network: nn.Module, loss: Loss, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:

@@ -24,13 +24,17 @@ EXACT = [
     "recalibrated",
     "recalibrated-bounded",
     "quantiles",
+    "student",
+    "student-ensemble",
+    "robust-ensemble",
+    "recalibrated-student",
 ]
 FROM_DRAWS = ["autoregressive", "flow"]
 
 
-def untrained(head):
-    generators = [torch.Generator().manual_seed(seed) for seed in (0, 1)]
-    settings = ModelSettings(head=head, hidden=[8], components=3).with_head_and_loss()
+def untrained(head, members=2, **settings):
+    generators = [torch.Generator().manual_seed(seed) for seed in range(members)]
+    settings = ModelSettings(head=head, hidden=[8], components=3, **settings).with_head_and_loss()
     network = build_head(1, 2, settings, generators).requires_grad_(False)
     for weights in network.parameters():
         weights += 0.1 * torch.randn(weights.shape, generator=generators[0])
@@ -54,6 +58,10 @@ def kinds(random_mixture):
         "recalibrated": repair.apply(full),
         "recalibrated-bounded": repair.apply(bounded),
         "quantiles": Recalibrated.through(levels, full.quantiles(levels)),
+        "student": untrained("evidential", members=1),
+        "student-ensemble": untrained("evidential"),
+        "robust-ensemble": untrained("point", loss="cauchy"),
+        "recalibrated-student": repair.apply(untrained("evidential")),
     } | {head: untrained(head) for head in FROM_DRAWS}
 
 

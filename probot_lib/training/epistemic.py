@@ -1,0 +1,135 @@
+"""From a trained head to one whose members are draws of its weights."""
+
+import copy
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch import Generator, Tensor
+
+from probot_lib.errors import ProBotError
+from probot_lib.losses.objective import Loss
+from probot_lib.models.head import Head
+from probot_lib.models.heads import build_head
+from probot_lib.predictive.prediction import torch_generator
+from probot_lib.training.examples import Examples
+from probot_lib.training.plan import Plan
+from probot_lib.training.session import Session, Trained
+from probot_lib.training.width import set_width
+from probot_lib.uncertainty.bayesian import BayesByBackprop
+from probot_lib.uncertainty.dropout import DropoutMasks
+from probot_lib.uncertainty.ivon import Ivon
+from probot_lib.uncertainty.laplace import LastLayerLaplace
+from probot_lib.uncertainty.source import Weights, WeightSource, flattened
+from probot_lib.uncertainty.swag import Swag
+
+_SPREADS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02, 0.01)
+_TOLERATED = 0.03  # nats a target that drawing the weights may cost on the validation rows
+_JUDGING_ROWS = 1000
+_ROWS_PER_WEIGHT = 10  # independent weights cost the fit about weights / (2 rows) nats
+_FEWEST_SNAPSHOTS, _FEWEST_STEPS = 10, 200
+_RATE = 0.3  # of the first phase's learning rate
+_SWAGS = ("swag", "multiswag")
+_PROBES, _PROBE_ROWS = 64, 16
+_NONE = torch.zeros(())
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The last part of training, for the methods that draw weights. All start from the best ordinary fit."""
+
+    session: Session
+    plan: Plan
+    loss: Loss
+    training: Examples
+    validation: Examples
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def drawn(self, trained: Trained) -> tuple[Head, dict[str, Any]]:
+        """The head with `draws` members for each trained one, and notes on it."""
+        source = self._source(trained)
+        generator = torch_generator(self.session.seed + 2**32)
+        with torch.no_grad():
+            centre = {**trained.head.state_dict(), **source.centre()}
+            deviations = [source.deviation(generator) for _ in range(self.plan.settings.draws or 1)]
+            if not all(flattened(weights.values()).isfinite().all() for weights in deviations):
+                raise ProBotError(f"{self.plan.settings.epistemic!r} diverged. Lower `learning_rate`.")
+            spread = self.plan.settings.spread or self._widest_harmless(centre, deviations)
+            head = self._head(centre, deviations, spread)
+        return head, self.notes | {"spread": spread} | set_width(head, self.validation)
+
+    def _source(self, trained: Trained) -> WeightSource:
+        head, method = trained.head, self.plan.settings.epistemic
+        if method == "dropout":
+            return DropoutMasks(head.get_submodule("network"))  # type: ignore[arg-type]
+        if method == "laplace":
+            set_width(head, self.validation)
+            return LastLayerLaplace(head, self.training)
+        head = copy.deepcopy(head).to(self.session.device).requires_grad_()
+        plan = self._last_phase(trained.best_epoch)
+        source = self._optimiser(head, plan)
+        self.session.go_on(head, plan, self.loss, self.training, self.validation, source)
+        return source
+
+    def _optimiser(self, head: Head, plan: Plan) -> BayesByBackprop | Ivon | Swag:
+        weights, rotate = dict(head.named_parameters()), plan.settings.optimiser == "soap"
+        if plan.phase in _SWAGS:
+            return Swag(weights, plan.batches, rotate=rotate)
+        rows: float = max(plan.rows, _ROWS_PER_WEIGHT * flattened(weights.values()).shape[1])
+        rows = plan.rows / plan.settings.temperature if plan.settings.temperature else rows
+        self.notes["temperature"] = plan.rows / rows
+        if plan.phase == "bayesian":
+            return BayesByBackprop(head, rows, rotate=rotate)
+        hessian = sum(self._squared_gradients(head), _NONE) / _PROBES
+        return Ivon(weights, hessian, rows=rows, memory=max(plan.steps, 1000), seed=self.session.seed)
+
+    def _last_phase(self, best_epoch: int) -> Plan:
+        """Its length follows the best epoch, so that it does not overfit where the first phase would have."""
+        settings = self.plan.settings
+        swag = settings.epistemic in _SWAGS
+        fewest = _FEWEST_SNAPSHOTS if swag else math.ceil(_FEWEST_STEPS / self.plan.batches)
+        changes = {
+            "epochs": max(best_epoch // 3, fewest),
+            "learning_rate": _RATE * (settings.learning_rate or 0),
+            "schedule": "constant" if swag else "linear",
+            "early_stop": "never",
+            "restore_best": False,
+            "weight_average": False,
+            "balance": 0.0,
+        }
+        return replace(self.plan, phase=str(settings.epistemic), settings=settings.model_copy(update=changes))
+
+    def _squared_gradients(self, head: Head) -> Iterator[Tensor]:
+        """Estimates of the Fisher information's diagonal, which at a good fit is the curvature."""
+        weights, generator = list(head.parameters()), torch_generator(self.session.seed)
+        shape = (_PROBES, len(weights[0]), _PROBE_ROWS)
+        for rows in torch.randint(len(self.training), shape, generator=generator).to(self.session.device):
+            batch = self.training.take(rows)
+            loss = batch.average(self.loss(head(batch.x.mT), batch.y)).sum()
+            yield _PROBE_ROWS * flattened(torch.autograd.grad(loss, weights)).square()
+
+    def _widest_harmless(self, centre: Weights, deviations: list[Weights]) -> float:
+        """These Gaussians ignore how weights depend on each other, so whole draws can spoil a sharp fit."""
+        rows = self.validation.first(_JUDGING_ROWS)
+
+        def nll(spread: float) -> float:
+            set_width(head := self._head(centre, deviations, spread), rows)
+            losses = -head.predict(rows.x.cpu()).log_prob(rows.y.cpu().double())
+            return float(rows.average(losses.to(rows.y)))
+
+        allowed = nll(0) + _TOLERATED * rows.y.shape[1]
+        return next((spread for spread in _SPREADS if nll(spread) <= allowed), _SPREADS[-1])
+
+    def _head(self, centre: Weights, deviations: list[Weights], spread: float) -> Head:
+        settings, shape = self.plan.settings, (self.training.x.shape[1], self.training.y.shape[1])
+        head = build_head(*shape, settings, [Generator()] * settings.pooled_members).requires_grad_(False)
+        drawn = {
+            name: torch.cat(
+                [centre[name].cpu() + spread * draw.get(name, _NONE).cpu() for draw in deviations]
+            )
+            for name, _ in head.named_parameters()
+        }
+        head.load_state_dict({**centre, **drawn})
+        return head
