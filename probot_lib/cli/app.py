@@ -58,6 +58,7 @@ def main() -> None:
         200_000, 20, 20
     )  # the default spends a fifth of the start on searching imports for garbage
     logging.raiseExceptions = False  # a log line that cannot be stored is not worth a traceback
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a name may not be ASCII
     signal.signal(signal.SIGINT, _interrupt)
     code = exit_code(sys.argv[1:])
     sys.stdout.flush()

@@ -11,8 +11,8 @@ from probot_lib.cli.options import HERE, JsonOption, WorkdirOption
 from probot_lib.cli.output import print_json, print_table
 from probot_lib.cli.predict import split_names
 from probot_lib.cli.session import session
-from probot_lib.errors import ProBotError
-from probot_lib.pipeline.profile_study import Asked, load_profile_study
+from probot_lib.errors import ProBotError, suggest
+from probot_lib.pipeline.profile_study import Asked, ProfileStudy, load_profile_study
 from probot_lib.pipeline.result import Result
 from probot_lib.pipeline.workdir import Workdir
 
@@ -85,6 +85,7 @@ def profile(
         return
     study, place = load_profile_study(source, options.given()), Workdir.at(workdir)
     _check_output(output, source, study.table)
+    _check_columns(study)
     with session(place):
         from probot_lib.flows.profiles import run_profiles
 
@@ -99,6 +100,18 @@ def _check_output(output: Path | None, *sources: Path) -> None:
         from probot_lib.tables.write import check_output
 
         check_output(output, sources)
+
+
+def _check_columns(study: ProfileStudy) -> None:
+    """A wrong name is refused before the wait for a server."""
+    from probot_lib.profiles.rows import Columns
+    from probot_lib.tables.read import TableReader
+    from probot_lib.tables.sources import tidy_name
+
+    known = TableReader(study.table).names
+    for name in Columns.of(study.depth, study.value, study.id).names:
+        if tidy_name(name) not in known:
+            raise ProBotError(f"{study.table}: There is no column {name!r}. {suggest(name, known)}")
 
 
 def _export(predictions: Path, output: Path) -> str:

@@ -123,7 +123,13 @@ class Profiles(Mapping[Label, Profile]):
         """A panel for each of these profiles; by default the first 16."""
         from probot_lib.plots.profiles import plot_profiles
 
-        chosen = [ids] if isinstance(ids, Label) else list(self)[:PANELS] if ids is None else list(ids)
+        chosen = (
+            [ids]
+            if isinstance(ids, str | int | np.integer)
+            else list(self)[:PANELS]
+            if ids is None
+            else list(ids)
+        )
         if not 1 <= len(chosen) <= 4 * PANELS:
             raise ProBotError(f"A figure holds 1 to {4 * PANELS} profiles, but got {len(chosen):,}.")
         return plot_profiles({str(label): self[label] for label in chosen}, level)

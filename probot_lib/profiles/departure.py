@@ -1,9 +1,9 @@
 """How far a new measurement may lie from the fitted curves.
 
-The networks pass through every measurement and differ only by their start, so neither their errors nor
-their spread can tell. Gaussian processes through the same measurements can: their likelihood scores how
-well each measurement follows from the others. They are averaged by that likelihood, with their level and
-amplitude integrated out, which leaves a Student t with n - 1 degrees of freedom.
+Neither the networks' errors nor their spread can tell: hundreds of weights fit a few points, and the
+members differ only by their start. Gaussian processes through the same measurements can, since their
+likelihood scores how well each measurement follows from the others. They are averaged by that likelihood,
+with their level and amplitude integrated out, which leaves a Student t with n - 1 degrees of freedom.
 """
 
 from dataclasses import dataclass

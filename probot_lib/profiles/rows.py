@@ -89,7 +89,8 @@ def one_profile(depths: pd.Series, values: pd.Series) -> Measurements:
 
 def many_profiles(table: Table, columns: Columns) -> tuple[dict[Label, Measurements], list[Label]]:
     """The profiles that can be fitted, and the ids of those with fewer than 2 complete rows."""
-    table = match(table, columns.names)
+    if (table := match(table, columns.names)).empty:
+        raise ProBotError("The table has no rows. Export it again, or check how it was filtered.")
     depths, values = columns.depths_in(table), _finite_or_nan(table[columns.value])
     groups = columns.rows_by_id(table)
     check_limit(len(groups), MAX_PROFILES, "profiles")
@@ -122,4 +123,4 @@ def _label(cell: Any) -> Label:
     cell = cell.item() if isinstance(cell, np.number) else cell
     if isinstance(cell, float) and cell.is_integer():
         return int(cell)
-    return cell if isinstance(cell, int | float) else str(cell).strip()
+    return cell if isinstance(cell, int | float) else " ".join(str(cell).split())
