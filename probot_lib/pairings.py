@@ -80,7 +80,7 @@ def _epistemic_conflicts(settings: Any, method: str, head: str, loss: str) -> It
         yield f"epistemic {method!r} needs head {_either(_DRAWING_HEADS)}. With {head!r}, use 'ensemble'."
     if (losses := _LOSSES_OF_POSTERIOR.get(method)) and (loss not in losses or settings.blend):
         yield (
-            f"epistemic {method!r} needs a likelihood: loss {_either(losses)}, with no blend. "
+            f"epistemic {method!r} needs a likelihood that it can follow: {_either(losses)}, with no blend. "
             "With another loss, use 'ensemble', 'dropout' or 'swag'."
         )
     if method in ("ensemble", "multiswag") and settings.members == 1:

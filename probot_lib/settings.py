@@ -166,10 +166,11 @@ class ModelSettings(Settings):
     huber_delta: Positive = 1.0
     robust_c: Positive | None = None
     barron_alpha: Annotated[float, Field(le=2)] = 1.0
+    l1: NonNegative | None = None
     l2: NonNegative = 0.0
     balance: NonNegative | None = None
 
-    optimiser: Literal["soap", "adam"] = "soap"
+    optimiser: Literal["soap", "adam"] | None = None
     learning_rate: Positive | None = None
     schedule: Literal["linear", "constant"] = "linear"
     weight_decay: NonNegative | None = None

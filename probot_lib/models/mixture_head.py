@@ -56,6 +56,8 @@ class MixtureNetwork(Head):
         log_sd = log_sd.clamp(min=_LOG_SD_RANGE[0]).minimum(self.widest)
         if self.whitens:
             means, log_sd, extra = self._unwhiten(means, log_sd, extra)
+        elif self.form is Full:
+            extra = self._slopes(log_sd, extra)
         if self.floor:
             log_sd = ((2 * log_sd).exp() + self.floor).log() / 2
         covariance = Diagonal(log_sd) if self.form is Diagonal else self.form(log_sd, extra)  # type: ignore[call-arg]
@@ -100,6 +102,16 @@ class MixtureNetwork(Head):
         own = (residuals.square().mean(0) - loadings.square().sum(0)).clamp(min=0.01)
         bias = self.network.last[..., -1].unflatten(1, (self.components, -1))
         bias[..., 1 + y.shape[1] :] = torch.cat([own.log() / 2, loadings.flatten()]).to(bias)
+
+    def _slopes(self, log_sd: Tensor, outputs: Tensor) -> Tensor:
+        """The bias is a slope as it stands; what varies with the inputs is in units of the two own sds.
+
+        So a steady correlation is easy to learn while the widths change, and so is a nearly exact relation.
+        """
+        later, earlier = torch.eye(log_sd.shape[2]).to(log_sd)[lower_pairs(log_sd.shape[2], log_sd.device)]
+        ratios = ((later - earlier).expand(*log_sd.shape[:2], -1, -1) @ log_sd).exp()
+        steady = self.network.last[..., -1:].unflatten(1, (self.components, -1))[:, :, -self.sizes[3] :]
+        return torch.addcmul(steady, outputs - steady, ratios)
 
     def _unwhiten(self, means: Tensor, log_sd: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Read the outputs as a mixture over z, and give that of basis·z.

@@ -14,7 +14,7 @@ from probot_lib.predictive.covariance import Diagonal
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ModelSettings
 
-_PACE = 4
+_PACE = 8
 
 
 class PointNetwork(Head):

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ from torch import Generator, Tensor
 
 from probot_lib.errors import ProBotError
 from probot_lib.losses.objective import Loss
+from probot_lib.losses.robust import median_size
 from probot_lib.models.head import Head
 from probot_lib.models.heads import build_head
 from probot_lib.predictive.prediction import torch_generator
@@ -28,9 +29,9 @@ from probot_lib.uncertainty.swag import Swag
 _SPREADS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02, 0.01)
 _TOLERATED = 0.03  # nats a target that drawing the weights may cost on the validation rows
 _JUDGING_ROWS = 1000
-_ROWS_PER_WEIGHT = 10  # independent weights cost the fit about weights / (2 rows) nats
-_FEWEST_SNAPSHOTS, _FEWEST_STEPS = 10, 200
+_FEWEST_SNAPSHOTS, _FEWEST_STEPS = 10, 300
 _RATE = 0.3  # of the first phase's learning rate
+_ROUGH = 0.07  # a median error, as a share of the target's sd
 _SWAGS = ("swag", "multiswag")
 _PROBES, _PROBE_ROWS = 64, 16
 _NONE = torch.zeros(())
@@ -45,7 +46,6 @@ class Drawing:
     loss: Loss
     training: Examples
     validation: Examples
-    notes: dict[str, Any] = field(default_factory=dict)
 
     def drawn(self, trained: Trained) -> tuple[Head, dict[str, Any]]:
         """The head with `draws` members for each trained one, and notes on it."""
@@ -58,7 +58,7 @@ class Drawing:
                 raise ProBotError(f"{self.plan.settings.epistemic!r} diverged. Lower `learning_rate`.")
             spread = self.plan.settings.spread or self._widest_harmless(centre, deviations)
             head = self._head(centre, deviations, spread)
-        return head, self.notes | {"spread": spread} | set_width(head, self.validation)
+        return head, {"spread": spread} | set_width(head, self.validation)
 
     def _source(self, trained: Trained) -> WeightSource:
         head, method = trained.head, self.plan.settings.epistemic
@@ -68,31 +68,31 @@ class Drawing:
             set_width(head, self.validation)
             return LastLayerLaplace(head, self.training)
         head = copy.deepcopy(head).to(self.session.device).requires_grad_()
-        plan = self._last_phase(trained.best_epoch)
-        source = self._optimiser(head, plan)
+        # Steps and noise that a rough fit shrugs off would wreck a sharp one.
+        care = min(1.0, float(median_size(trained.errors(self.validation)).min()) / _ROUGH)
+        plan = self._last_phase(trained.best_epoch, care)
+        source = self._optimiser(head, plan, care)
         self.session.go_on(head, plan, self.loss, self.training, self.validation, source)
         return source
 
-    def _optimiser(self, head: Head, plan: Plan) -> BayesByBackprop | Ivon | Swag:
+    def _optimiser(self, head: Head, plan: Plan, care: float) -> BayesByBackprop | Ivon | Swag:
         weights, rotate = dict(head.named_parameters()), plan.settings.optimiser == "soap"
         if plan.phase in _SWAGS:
             return Swag(weights, plan.batches, rotate=rotate)
-        rows: float = max(plan.rows, _ROWS_PER_WEIGHT * flattened(weights.values()).shape[1])
-        rows = plan.rows / plan.settings.temperature if plan.settings.temperature else rows
-        self.notes["temperature"] = plan.rows / rows
+        rows = plan.rows / (plan.settings.temperature or 1)
         if plan.phase == "bayesian":
-            return BayesByBackprop(head, rows, rotate=rotate)
+            return BayesByBackprop(head, rows, rotate=rotate, care=care)
         hessian = sum(self._squared_gradients(head), _NONE) / _PROBES
         return Ivon(weights, hessian, rows=rows, memory=max(plan.steps, 1000), seed=self.session.seed)
 
-    def _last_phase(self, best_epoch: int) -> Plan:
+    def _last_phase(self, best_epoch: int, care: float) -> Plan:
         """Its length follows the best epoch, so that it does not overfit where the first phase would have."""
         settings = self.plan.settings
         swag = settings.epistemic in _SWAGS
         fewest = _FEWEST_SNAPSHOTS if swag else math.ceil(_FEWEST_STEPS / self.plan.batches)
         changes = {
             "epochs": max(best_epoch // 3, fewest),
-            "learning_rate": _RATE * (settings.learning_rate or 0),
+            "learning_rate": care * _RATE * (settings.learning_rate or 0),
             "schedule": "constant" if swag else "linear",
             "early_stop": "never",
             "restore_best": False,

@@ -58,7 +58,7 @@ class Loop(Generic[Net]):
         self.average = copy.deepcopy(network) if self.settings.weight_average else network
         self.best = self.average if validation is None else copy.deepcopy(network)
         self.optimiser: Stepper = optimiser or Optimiser(
-            self.weights, rotate=self.settings.optimiser == "soap"
+            self.weights, rotate=self.settings.optimiser == "soap", l1=self.settings.l1 or 0
         )
         self.progress = Progress()
 

@@ -21,7 +21,7 @@ def with_method_defaults(settings: ModelSettings) -> ModelSettings:
     if method == "dropout":
         settings = fill(settings, dropout=0.02, widen=True)
     if method in ("bayesian", "ivon"):  # with independent weights, each one adds noise to the fit
-        settings = fill(settings, hidden=[32, 32, 32])
+        settings = fill(settings, hidden=[32, 32, 32], temperature=0.1)
     if settings.head == "evidential":
         settings = fill(settings, members=1, mean_first=False)
     return settings

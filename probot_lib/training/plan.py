@@ -56,6 +56,15 @@ class Plan:
         return replace(self, phase=loss, settings=settings)
 
     @property
+    def label(self) -> str:
+        """What sets it apart from the other candidates."""
+        settings = self.settings
+        form = f"{settings.components} {settings.covariance}"
+        if self.phase != "refit":
+            return form
+        return f"{form}, l1 {settings.l1}" if settings.l1 else f"{form}, decay {settings.weight_decay:.2g}"
+
+    @property
     def name(self) -> str:
         return self.trial or self.phase
 

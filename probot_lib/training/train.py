@@ -17,7 +17,7 @@ from probot_lib.models.model import Model
 from probot_lib.models.target_map import TargetMap
 from probot_lib.settings import ModelSettings
 from probot_lib.training.checkpoint import Checkpoint
-from probot_lib.training.defaults import density_plans, refit_plan
+from probot_lib.training.defaults import density_plans, refit_plans
 from probot_lib.training.epistemic import Drawing
 from probot_lib.training.examples import Rows, encode
 from probot_lib.training.hardware import choose_device, one_quick_thread
@@ -26,12 +26,12 @@ from probot_lib.training.mean_first import with_fitted_mean
 from probot_lib.training.method_defaults import with_method_defaults
 from probot_lib.training.plan import Plan
 from probot_lib.training.session import Session
+from probot_lib.training.trials import Trials
 from probot_lib.training.width import set_width
 
 __all__ = ["Rows", "train"]
 
 _NOISE_FREE = 2e-3  # the fitted mean's error, as a share of the target's sd
-_TRIAL_STEPS = 500
 
 
 def train(
@@ -91,20 +91,16 @@ def _fit_density(
     plans = density_plans(
         settings, len(training), training.x.shape[1], target_map.scale, noise_free=noise_free
     )
-    trials = {
-        _label(plan): run(plan.shortened(_label(plan), _TRIAL_STEPS)).best_loss + validation.log_jacobian
-        for plan in plans
-        if len(plans) > 1
-    }
-    plan = min(plans, key=lambda plan: trials.get(_label(plan), 0))
+    trials = Trials(run, validation.log_jacobian)
+    plan = trials.best(plans)
     if settings.loss == "tukey":  # it has no gradient where the errors are large, as all are at first
         start = plan.opening("huber")
         run = partial(run, start=run(start, loss=choose_loss(start.settings, origin)).head)
     trained = run(plan)
-    left_open = settings.weight_decay is None and settings.epochs is None and settings.steps is None
-    if left_open and plan.settings.weight_decay and (stronger := refit_plan(plan, trained.best_epoch)):
-        plan, trained = min((plan, trained), (stronger, run(stronger)), key=lambda pair: pair[1].best_loss)
-    notes = {"best_epoch": trained.epochs_before + trained.best_epoch, "trials": trials}
+    remedy = trials.best([plan, *refit_plans(settings, plan, trained.best_epoch)])
+    if remedy is not plan:
+        plan, trained = min((plan, trained), (remedy, run(remedy)), key=lambda pair: pair[1].best_loss)
+    notes = {"best_epoch": trained.epochs_before + trained.best_epoch, "trials": trials.losses}
     if settings.loss == "adaptive":
         shape = trained.head(validation.x[:1].cpu().T)
         alpha, c = shape.alpha.mean((0, 1)), shape.c.mean((0, 1)) * target_map.scale
@@ -113,10 +109,6 @@ def _fit_density(
         return trained.head, plan, notes | set_width(trained.head, validation)
     head, more = Drawing(session, plan, loss, training, validation).drawn(trained)
     return head, plan, notes | more
-
-
-def _label(plan: Plan) -> str:
-    return f"{plan.settings.components} {plan.settings.covariance}"
 
 
 def _check_targets_suit(settings: ModelSettings, y: np.ndarray, target_map: TargetMap) -> None:

@@ -56,6 +56,15 @@ def test_epistemic_variance_grows_away_from_the_data_and_the_whole_is_calibrated
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("method", ["swag", "bayesian", "ivon"])
+def test_the_last_phase_keeps_a_sharp_fit_sharp(method):
+    x = np.random.default_rng(0).uniform(-1, 1, 2000)
+    y = x + np.random.default_rng(1).normal(0, 0.002, 2000)
+    pred = pb.fit(x, y, epistemic=method, hidden=[8], components=1, steps=400).predict(x)
+    assert pred.sd.mean() == pytest.approx(0.002, rel=0.2)
+
+
+@pytest.mark.slow
 def test_multiswag_pools_the_variance_between_and_within_its_runs():
     pred = fitted("multiswag").predict([3.0])
     members = [pb.Prediction.of(member, ["y"]) for member in pred.distribution.members()]
