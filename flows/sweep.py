@@ -25,19 +25,21 @@ from probot_lib.tasks.stages import Engine
 @lab_flow(name="probot-sweep")
 def sweep_study(
     study: str | Path | None,
-    grid: dict[str, list[Any]] | list[str],
+    grid: dict[str, list[Any]] | list[str] | None = None,
     settings: dict[str, Any] | list[str] | None = None,
     by: str = "validation_nll",
     refresh: list[str] | None = None,
     workdir: str | Path = ".",
+    named: dict[str, dict[str, Any]] | None = None,
 ) -> dict[str, Any]:
     """Run a study at each point of a grid, and return the points, best first.
 
     Args:
         grid: The values of each setting, as `{"model.components": [2, 4]}` or `["model.components=2,4"]`.
         by: The validation score to rank by, summed over the directions unless one is named before a slash.
+        named: Points that are not a grid, as `{"robust": {"model.loss": "cauchy"}}`. A grid multiplies them.
     """
-    points, place = expand(study, settings, grid), Workdir.at(workdir)
+    points, place = expand(study, settings, grid, named), Workdir.at(workdir)
     first = points[0][1]
     names = score_names(by, first.directions)
     check_refresh(first, refresh or [])
@@ -65,7 +67,8 @@ def _run_points(
         except ProBotError as error:  # one setting that diverges should not cost the others
             return {"settings": point, "error": str(error)}
         outputs.extend(made)
-        return {"settings": point, **result}
+        seconds = sum(output.seconds for output in made if output.name.startswith("train"))
+        return {"settings": point, "training_seconds": seconds, **result}
 
     pool = ThreadPoolExecutor(1 + (engine.slots or points[0][1].compute.workers or os.cpu_count() or 1))
     try:
