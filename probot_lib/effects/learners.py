@@ -8,20 +8,17 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from probot_lib.columns.inputs import CategoryInput, NumberInput, fit_category, fit_number
 from probot_lib.columns.matching import Array, Table, as_numbers, match
 from probot_lib.columns.scalers import Scalers
 from probot_lib.columns.selection import mostly_numbers
+from probot_lib.effects.smooth import SmoothClassifier, SmoothRegressor
 from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_INPUTS, check_limit
 
 Estimator = Any  # anything that scikit-learn can clone and fit
 _PENALTIES = np.logspace(-3, 5, 17)
-_KNOTS = np.array([-1.5, -0.75, 0, 0.75, 1.5])
-_MOST_BENT, _MOST_PAIRED = 60, 16  # features; past these, the trees alone find bends and interactions
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Encoder:
 def regressors(rows: int, seed: int) -> list[Estimator]:
     return [
         RidgeCV(_PENALTIES),
-        make_pipeline(FunctionTransformer(_with_curves), RidgeCV(_PENALTIES)),
+        SmoothRegressor(),
         HistGradientBoostingRegressor(**_boosting(rows, seed)),
     ]
 
@@ -64,7 +61,7 @@ def classifiers(rows: int, seed: int) -> list[Estimator]:
     return [
         LogisticRegression(C=1 / rows, max_iter=1000),
         LogisticRegression(max_iter=1000),
-        make_pipeline(FunctionTransformer(_with_curves), LogisticRegression(max_iter=1000)),
+        SmoothClassifier(),
         HistGradientBoostingClassifier(**_boosting(rows, seed)),
     ]
 
@@ -72,17 +69,6 @@ def classifiers(rows: int, seed: int) -> list[Estimator]:
 def _boosting(rows: int, seed: int) -> dict[str, Any]:
     rounds = int(np.clip(1.5 * np.sqrt(rows), 10, 300))
     return {"max_iter": rounds, "max_leaf_nodes": 6, "learning_rate": 0.15, "random_state": seed}
-
-
-def _with_curves(features: Array) -> Array:
-    """The features, a bend in each at every knot, and their products in pairs."""
-    width, parts = features.shape[1], [features]
-    if width <= _MOST_BENT:
-        parts += [np.abs(features - knot) / 4 for knot in _KNOTS]
-    if width <= _MOST_PAIRED:
-        first, second = np.triu_indices(width)
-        parts.append(features[:, first] * features[:, second] / 4)
-    return np.hstack(parts)
 
 
 def _dates_as_numbers(x: pd.DataFrame) -> pd.DataFrame:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from probot_lib.models.model import Model
 
 FEWEST_ROWS = 20
-_MOST_ROWS = 50_000  # more would not sharpen the estimate
+_MOST_ROWS = 20_000  # more would not sharpen the estimate
 # A model's forecasts average to its labels only roughly, but to its own earlier forecasts exactly.
 _SLACK_FROM_LABELS, _SLACK_FROM_FORECASTS = 0.02, 0.002
 

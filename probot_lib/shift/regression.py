@@ -13,13 +13,15 @@ _NOISES = np.exp(np.arange(-35, 141) / 10)[:, None]
 _SIZES = np.exp(np.arange(-6, 33) / 2)
 
 
-def _log_prior(values: Array, usual: float, share: float, below: float, above: float) -> Array:
-    """A `share` says that nothing changed. The rest has power tails, which a few rows can overrule."""
-    tails = 1 / (values**-below + values**above)
-    return np.log((1 - share) * tails / tails.sum() + share * (values == usual))
+def _prior() -> Array:
+    """Some chance that nothing changed, or not the noise; else tails that a few rows can overrule."""
+    noises, sizes = 1 / (_NOISES**-2 + _NOISES**1.5), 1 / (_SIZES**-1 + _SIZES**2)
+    same = _NOISES == 1
+    changed = (0.15 * same + 0.85 * noises / noises.sum()) * sizes / sizes.sum()
+    return 0.3 * same * (_SIZES[0] == _SIZES) + 0.7 * changed
 
 
-_LOG_PRIOR = _log_prior(_NOISES, 1, 0.4, 2, 3) + _log_prior(_SIZES, _SIZES[0], 0.3, 1, 2.5)
+_LOG_PRIOR = np.log(_prior())
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,6 @@ from torch.nn import functional
 
 from probot_lib.predictive.distribution import Distribution, RowIndex, leading_last
 
-_VALUES_A_CALL = 2**16
-
 
 @dataclass(frozen=True)
 class Reweighted(Distribution):
@@ -52,13 +50,8 @@ class Reweighted(Distribution):
         return self.base.quantile(_relevel(level, self._new, self._old))
 
     def sample(self, draws: int, generator: Generator) -> Tensor:
-        """By inversion. Few rows are repeated side by side, so that each call solves many draws."""
-        copies = min(max(_VALUES_A_CALL // max(len(self) * self.base.row_size, 1), 1), draws)
-        calls = -(-draws // copies)
-        uniform = torch.rand(calls * copies, *self.shape, generator=generator, dtype=torch.float64)
-        levels = _relevel(uniform, self._new, self._old).clamp(1e-16, 1 - 1e-16)
-        repeated = self.base[torch.arange(len(self)).repeat(copies)]
-        return repeated.quantile(levels.reshape(calls, *repeated.shape)).reshape(uniform.shape)[:draws]
+        uniform = torch.rand(draws, *self.shape, generator=generator, dtype=torch.float64)
+        return self.quantile(uniform.clamp(min=1e-16))
 
     def nodes(self) -> Iterator[tuple[Tensor, Tensor]]:
         parts = [(values, weights * self._ratio(values)) for values, weights in self.base.nodes()]
