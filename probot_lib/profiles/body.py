@@ -7,9 +7,12 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from probot_lib.errors import ProBotError
 from probot_lib.profiles.measurements import Measurements
 from probot_lib.profiles.settings import ProfileSettings
 from probot_lib.profiles.solver import cross, networks_last, pull_back, split_layers
+
+_FARTHEST_SURFACE = 1e6  # sds of the values
 
 
 class Curves(NamedTuple):
@@ -87,6 +90,10 @@ def _fresh_layers(settings: ProfileSettings, seed: int) -> np.ndarray:
 
 
 def _start(profile: Measurements, settings: ProfileSettings) -> float:
-    if settings.y_surface is not None:
-        return float(profile.standardise(settings.y_surface))
-    return float(np.sort(profile.u[profile.z == profile.z.min()]).mean())
+    if (surface := settings.y_surface) is None:
+        return float(np.sort(profile.u[profile.z == profile.z.min()]).mean())
+    if abs(surface - profile.centre) > _FARTHEST_SURFACE * profile.scale:
+        raise ProBotError(
+            f"`y_surface` is {surface:g}, far from values around {profile.centre:g}. Check its units."
+        )
+    return float(profile.standardise(surface))

@@ -30,10 +30,10 @@ def fit_profile(depths: ArrayLike, values: ArrayLike, *, verbose: bool = False, 
     >>> fit.predict([10, 45]).mean.shape, fit.rmse < 2
     ((2, 1), True)
     """
-    chosen, depths, values = _parse(settings), as_column(depths, "depth"), as_column(values, "value")
-    measured = one_profile(depths, values)
+    chosen, depth, value = _parse(settings), as_column(depths, "depth"), as_column(values, "value")
+    measured = one_profile(depth, value)
     [learnt] = train_profiles([measured], chosen, _printer(chosen) if verbose else None)
-    return Profile(measured, chosen, Columns([str(depths.name)], str(values.name)), *learnt)
+    return Profile(measured, chosen, Columns([str(depth.name)], str(value.name)), *learnt)
 
 
 def fit_profiles(

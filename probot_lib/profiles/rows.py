@@ -26,7 +26,9 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, depth: str | Sequence[str], value: str, id: str | None) -> "Columns":
-        columns = cls([depth] if isinstance(depth, str) else list(depth), value, id)
+        columns = cls(
+            [str(name) for name in np.atleast_1d(depth)], str(value), None if id is None else str(id)
+        )
         if len(columns.depth) not in (1, 2):
             raise ProBotError(f"Name one depth column, or a layer's top and bottom, but got {depth!r}.")
         if twice := [name for name in columns.names if columns.names.count(name) > 1]:
@@ -56,12 +58,12 @@ class Columns(NamedTuple):
 
 
 def as_column(numbers: ArrayLike, name: str) -> pd.Series:
-    """A number, a list or a single column. A pandas column keeps its own name."""
+    """A number, a list or a single column. A pandas column keeps its name, and masked cells are gaps."""
     if isinstance(numbers, pd.DataFrame) and numbers.shape[1] == 1:
         numbers = numbers.iloc[:, 0]
     if isinstance(numbers, pd.Series):
         return numbers.rename(numbers.name if isinstance(numbers.name, str) else name)
-    flat = np.asarray(numbers, dtype=None if isinstance(numbers, np.ndarray) else object)
+    flat = np.ma.asarray(numbers, dtype=None if isinstance(numbers, np.ndarray) else object)
     if sum(size > 1 for size in flat.shape) > 1:
         raise ProBotError(f"Expected one {name} for each row, but got shape {flat.shape}. Give one column.")
     return pd.Series(flat.ravel(), name=name).infer_objects()

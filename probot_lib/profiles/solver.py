@@ -33,7 +33,11 @@ def split_layers(weights: np.ndarray, shapes: Sequence[tuple[int, int]]) -> list
 
 def networks_last(layers: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The layout that `cross` needs, in which one vector instruction serves several networks."""
-    return [np.ascontiguousarray(layer.transpose(1, 2, 0)) for layer in layers]
+    # With a spare place, a lone network is not contiguous, and so is summed in the same order as in a batch.
+    moved = [np.empty((*layer.shape[1:], len(layer) + 1), layer.dtype)[..., :-1] for layer in layers]
+    for target, layer in zip(moved, layers, strict=True):
+        target[:] = layer.transpose(1, 2, 0)
+    return moved
 
 
 def cross(
@@ -42,8 +46,8 @@ def cross(
     """Carry `u` from `z` to `z + gap` in equal steps. Layers are (inputs + 1, outputs, B), the rest (B,)."""
     step = gap / steps
     seen = [np.empty((steps, 4, len(layer), *u.shape), u.dtype) for layer in layers]
-    for inputs in seen:
-        inputs[:, :, -1] = 1
+    for of_layer in seen:
+        of_layer[:, :, -1] = 1
     seen[0][:, :, 0] = z + np.multiply.outer(np.add.outer(range(steps), _NODES).astype(u.dtype), step)
     reaches = [node * step for node in _NODES]
     for stages in zip(*seen, strict=True):

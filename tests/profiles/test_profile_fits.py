@@ -102,6 +102,8 @@ def test_layers_count_at_their_middle_and_spaces_do_not_split_an_id():
     ("depths", "values", "options", "message"),
     [
         ([1, 2], [1, np.nan], {}, "at least 2 rows"),
+        ([1, 2], np.ma.masked_equal([1, -999], -999), {}, "at least 2 rows"),
+        ([1, 2], [1, 2], {"y_surface": 1e300}, "Check its units"),
         ([1, 2, 3], [1, 2], {}, "3 depths but 2 values"),
         ([-5, 2], [1, 2], {}, "negative, such as -5"),
         ([1, 2], [1, "<0.1"], {}, "must hold numbers"),
