@@ -15,9 +15,10 @@ _SIZES = np.exp(np.arange(-6, 33) / 2)
 
 def _prior() -> Array:
     """Some chance that nothing changed, or not the noise; else tails that a few rows can overrule."""
-    noises, sizes = 1 / (_NOISES**-2 + _NOISES**1.5), 1 / (_SIZES**-1 + _SIZES**2)
+    relative = _SIZES / _NOISES.clip(min=1)  # or a noisier source's offset would be shrunk as noise
+    noises, sizes = 1 / (_NOISES**-2 + _NOISES**1.5), 1 / (relative**-1 + relative**2)
     same = _NOISES == 1
-    changed = (0.15 * same + 0.85 * noises / noises.sum()) * sizes / sizes.sum()
+    changed = (0.15 * same + 0.85 * noises / noises.sum()) * sizes / sizes.sum(1, keepdims=True)
     return 0.3 * same * (_SIZES[0] == _SIZES) + 0.7 * changed
 
 
