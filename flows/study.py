@@ -100,7 +100,7 @@ def check_refresh(study: Study, patterns: Sequence[str]) -> None:
 def _run_stages(study: Study, stages: Stages) -> dict[str, Output]:
     with _ONE_AT_A_TIME:
         data = get_dataset(study, stages)
-    stages.engine.workers.expect([f"{STAGES}.train"] * len(study.directions))
+    stages.engine.workers.expect([f"{STAGES}.train"] * len(study.directions) + [f"{STAGES}.report"])
     for stage in plan(study, data, stages.progress):
         stages.submit(stage)
     outputs = stages.wait()

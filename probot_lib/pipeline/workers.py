@@ -20,6 +20,8 @@ from probot_lib.pipeline.stage import Stage
 
 # Sums come out in the same order on any number of cores, and workers do not crowd each other.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+# glibc would hand each chunk's tensors back to the system, and a quarter of the time would go on page faults.
+_KEEP_FREED_MEMORY = dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TOP_PAD_"], str(2**25))
 
 
 class Stopped(Exception):
@@ -50,9 +52,11 @@ class Workers:
             return stage.build(folder)
         with self._slots.taken(stage.priority):
             with self._lock:
+                self._idle.sort(key=lambda idle: stage.function.partition(":")[0] in idle.modules)
                 worker = self._idle.pop() if self._idle else self._start()
             outcome = self._ask(worker, stage, folder)
-            self._idle.append(worker)
+            with self._lock:
+                self._idle.append(worker)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -119,6 +123,7 @@ class _Slots:
 
 class _Worker:
     def __init__(self, modules: Sequence[str]) -> None:
+        self.modules = modules
         ours, theirs = socket.socketpair()
         with theirs:
             self.process = start_child(
@@ -127,7 +132,7 @@ class _Worker:
                 *modules,
                 pass_fds=[theirs.fileno()],
                 stdout=2,
-                env=os.environ | NO_TELEMETRY | _ONE_THREAD,
+                env=os.environ | NO_TELEMETRY | _ONE_THREAD | _KEEP_FREED_MEMORY,
             )
         self.connection = Connection(ours.detach())
 

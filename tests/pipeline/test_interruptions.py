@@ -42,7 +42,7 @@ def test_kill_9_and_ctrl_c_lose_no_finished_work(lab):
 
     training = lab.start("run", *LONG)
     training.until(lambda: epochs_seen(lab))
-    [worker] = [child for child in training.survivors() if "probot_lib.pipeline.workers" in child.cmdline()]
+    [worker] = [one for one in training.survivors() if "probot_lib.pipeline.stages.train" in one.cmdline()]
     worker.suspend()
     time.sleep(2.1)  # makes a checkpoint due, however fast the machine
     worker.resume()
