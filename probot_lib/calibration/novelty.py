@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -94,8 +95,8 @@ class Novelty:
         return table if y is None else table.assign(typicality=typicality(pred, y))
 
     def flagged(self, features: Points, pred: Prediction) -> Flags:
-        passed = [self.score(name, features, pred) > self.thresholds[name] for name in self.flags]
-        return np.logical_or.reduce([np.zeros(len(pred), bool), *passed])
+        passed = (self.score(name, features, pred) > self.thresholds[name] for name in self.flags)
+        return reduce(np.logical_or, passed, np.zeros(len(features), bool))
 
     def with_thresholds(self, scores: pd.DataFrame, flags: Sequence[str], false_alarms: float) -> "Novelty":
         """Each score passes its threshold on at most a share `false_alarms` of rows like these."""

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from probot_lib.columns.geometry import Points, k_means, nearest, row_blocks
+from probot_lib.columns.geometry import Points, k_means, nearest, row_blocks, squared_distances
 from probot_lib.columns.inputs import NumberInput
 from probot_lib.columns.matching import Array
 from probot_lib.columns.scalers import Scalers
@@ -54,7 +54,7 @@ class Chart:
 
     def place(self, features: Points) -> Points:
         """(N, R); NaN for a row with a gap."""
-        points = features[:, self.columns]
+        points = features.take(self.columns, 1)
         if len(self.columns) > _MOST_AXES:
             points = points @ self.axes.astype(points.dtype)
         if self.markers:
@@ -89,7 +89,7 @@ class Support:
         """The Mahalanobis distance within the nearest cell."""
         points, scores = self.chart.place(features), np.empty(len(features))
         for rows in row_blocks(len(points), len(self.centres) + self.chart.floor.size):
-            cell = nearest(points[rows], self.centres)
+            cell = squared_distances(points[rows], self.centres).argmin(1)
             offsets = points[rows] - self.centres.take(cell, 0)
             whitened = np.einsum("nij,nj->ni", self._whiteners.take(cell, 0), offsets)
             scores[rows] = np.einsum("ni,ni->n", whitened, whitened)

@@ -45,9 +45,11 @@ def row_blocks(rows: int, values_per_row: int) -> list[slice]:
 
 def squared_distances(points: Points, others: Points) -> Points:
     """(N, M), in the precision of the arguments."""
-    near, far = torch.tensor(points), torch.from_numpy(others)
-    lengths = torch.from_numpy(np.einsum("ij,ij->i", others, others))
-    return torch.addmm(lengths, near, far.T, alpha=-2).add_(near.square().sum(1, keepdim=True)).numpy()
+    # Torch's product, unlike NumPy's, keeps to the threads that the caller allows.
+    squares = torch.mm(torch.from_numpy(-2 * points), torch.from_numpy(others.T)).numpy()
+    squares += np.einsum("ij,ij->i", others, others)
+    squares += np.einsum("ij,ij->i", points, points)[:, None]
+    return squares
 
 
 def nearest(points: Points, centres: Points) -> NDArray[np.intp]:

@@ -69,14 +69,21 @@ class TargetMap:
 
     def shift(self, features: Tensor) -> Tensor:
         """(D,), or (N, D) with a mean network."""
-        centre = _vector([target.centre for target in self.varying])
         if self.mean_network is None:
-            return centre
-        means = self.mean_network(features.T).means[0, 0].T
-        used = _vector(
+            return self._centre
+        return torch.addcmul(
+            self._centre, self.mean_network(features.T).means[0, 0].T.double(), self._mean_scale
+        )
+
+    @cached_property
+    def _centre(self) -> Tensor:
+        return _vector([target.centre for target in self.varying])
+
+    @cached_property
+    def _mean_scale(self) -> Tensor:
+        return _vector(
             [t.scale * (share > 0) for t, share in zip(self.varying, self.residual_sd, strict=True)]
         )
-        return torch.addcmul(centre, means.double(), used)
 
     def standardise(self, features: Tensor, y: Array, seed: int) -> tuple[Tensor, Tensor]:
         """Residuals (N, D), and each row's log Jacobian: what its NLL gains in the user's units."""

@@ -175,7 +175,7 @@ class LowRank(Covariance):
     def log_density(self, residual: Tensor, observed: Tensor | None) -> Tensor:
         # The Woodbury identity; a missing target is one with no precision.
         weight = (-self.log_sd).exp() * (1 if observed is None else observed)
-        factors = (self._factors * weight.unsqueeze(-3)).movedim(-1, -3).double()
+        factors = (self._factors * weight.unsqueeze(-3)).movedim(-1, -3).contiguous().double()
         root = torch.linalg.cholesky(factors @ factors.mT + torch.eye(factors.shape[-2]).to(factors))
         pull = factors @ (residual * weight).mT.unsqueeze(-1).double()
         explained = torch.linalg.solve_triangular(root, pull, upper=False).squeeze(-1)

@@ -62,9 +62,12 @@ class Mixture(Distribution):
     def pooled(self) -> "Mixture":
         """The equal mixture of the members, in float64 on the CPU."""
         count = len(self.means)
-        flat = self.map(lambda values: values.flatten(0, 1).to("cpu", torch.float64))
-        log_weights = flat.log_weights.unflatten(0, (count, -1)).log_softmax(1).flatten(0, 1)
-        return replace(flat, log_weights=log_weights - math.log(count), member_count=count)
+
+        def joined(values: Tensor) -> Tensor:
+            return values.to("cpu", torch.float64).flatten(0, 1)
+
+        log_weights = self.log_weights.to("cpu", torch.float64).log_softmax(1).flatten(0, 1) - math.log(count)
+        return Mixture(log_weights, joined(self.means), self.covariance.map(joined), count)
 
     def members(self) -> list[Distribution]:
         count = self.member_count
@@ -72,8 +75,9 @@ class Mixture(Distribution):
         return [whole.map(lambda values, m=m: values.chunk(count)[m]) for m in range(count)]  # type: ignore[misc]
 
     def affine(self, shift: Tensor, scale: Tensor) -> "Mixture":
-        means = torch.addcmul(torch.atleast_2d(shift).T, self.means, scale[:, None])
-        return replace(self, means=means, covariance=self.covariance.scaled(scale[:, None]))
+        scale = scale.unsqueeze(1)
+        means = torch.addcmul(shift.T if shift.ndim > 1 else shift.unsqueeze(1), self.means, scale)
+        return Mixture(self.log_weights, means, self.covariance.scaled(scale), self.member_count)
 
     @cached_property
     def weights(self) -> Tensor:
@@ -97,9 +101,9 @@ class Mixture(Distribution):
 
     @cached_property
     def moments(self) -> tuple[Tensor, Tensor]:
-        mean = self.mean
-        spread = (self.means - mean.mT.unsqueeze(-3)).square() + self.covariance.sd.square()
-        return mean, (self.weights * spread).sum(-3).mT
+        mean = (self.weights * self.means).sum(-3, keepdim=True)
+        offset, sd = self.means - mean, self.covariance.sd
+        return mean.squeeze(-3).mT, (self.weights * torch.addcmul(offset * offset, sd, sd)).sum(-3).mT
 
     def warped_moments(self, warps: Sequence[Warp]) -> tuple[Tensor, Tensor]:
         if any(warp.edges for warp in warps):
