@@ -16,6 +16,8 @@ setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt | .venv/bin/pip
 	.venv/bin/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	@# pip compiles only what it copies, and Python may be set not to.
+	@.venv/bin/python -m compileall -q probot_lib flows tasks
 	@touch $@
 
 .venv/bin/pip:
