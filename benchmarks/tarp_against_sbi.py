@@ -10,16 +10,23 @@ network's predictions, as sbi's does.
 import argparse
 import contextlib
 import io
+import resource
+import sys
 import tempfile
 import time
 
 import numpy as np
 import torch
-from local_memory import peak_megabytes
 
 import probot_lib as pb
 
 TRAINING_ROWS = 2000
+
+
+def peak_megabytes() -> float:
+    return (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    )
 
 
 def probot_seconds(theta: np.ndarray, x: np.ndarray, draws: int) -> float:
