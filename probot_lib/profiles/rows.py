@@ -63,7 +63,7 @@ def as_column(numbers: ArrayLike, name: str) -> pd.Series:
         numbers = numbers.iloc[:, 0]
     if isinstance(numbers, pd.Series):
         return numbers.rename(numbers.name if isinstance(numbers.name, str) else name)
-    flat = np.ma.asarray(numbers, dtype=None if isinstance(numbers, np.ndarray) else object)
+    flat: np.ndarray = np.ma.asarray(numbers, dtype=None if isinstance(numbers, np.ndarray) else object)
     if sum(size > 1 for size in flat.shape) > 1:
         raise ProBotError(f"Expected one {name} for each row, but got shape {flat.shape}. Give one column.")
     return pd.Series(flat.ravel(), name=name).infer_objects()
