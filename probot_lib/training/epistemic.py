@@ -29,7 +29,7 @@ from probot_lib.uncertainty.swag import Swag
 _SPREADS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02, 0.01)
 _TOLERATED = 0.03  # nats a target that drawing the weights may cost on the validation rows
 _JUDGING_ROWS = 1000
-_FEWEST_SNAPSHOTS, _FEWEST_STEPS = 10, 300
+_SNAPSHOTS, _WANDERING_STEPS, _FEWEST_STEPS = 20, 60, 300
 _RATE = 0.3  # of the first phase's learning rate
 _ROUGH = 0.07  # a median error, as a share of the target's sd
 _SWAGS = ("swag", "multiswag")
@@ -52,12 +52,16 @@ class Drawing:
         source = self._source(trained)
         generator = torch_generator(self.session.seed + 2**32)
         with torch.no_grad():
-            centre = {**trained.head.state_dict(), **source.centre()}
-            deviations = [source.deviation(generator) for _ in range(self.plan.settings.draws or 1)]
+            start, centre = trained.head.state_dict(), source.centre()
+            drift = {name: weights.cpu() - start[name] for name, weights in centre.items()}
+            deviations = [
+                {name: drift[name] + noise.cpu() for name, noise in source.deviation(generator).items()}
+                for _ in range(self.plan.settings.draws or 1)
+            ]
             if not all(flattened(weights.values()).isfinite().all() for weights in deviations):
                 raise ProBotError(f"{self.plan.settings.epistemic!r} diverged. Lower `learning_rate`.")
-            spread = self.plan.settings.spread or self._widest_harmless(centre, deviations)
-            head = self._head(centre, deviations, spread)
+            spread = self.plan.settings.spread or self._widest_harmless(start, deviations)
+            head = self._head(start, deviations, spread)
         return head, {"spread": spread} | set_width(head, self.validation)
 
     def _source(self, trained: Trained) -> WeightSource:
@@ -86,14 +90,19 @@ class Drawing:
         return Ivon(weights, hessian, rows=rows, memory=max(plan.steps, 1000), seed=self.session.seed)
 
     def _last_phase(self, best_epoch: int, care: float) -> Plan:
-        """Its length follows the best epoch, so that it does not overfit where the first phase would have."""
-        settings = self.plan.settings
-        swag = settings.epistemic in _SWAGS
-        fewest = _FEWEST_SNAPSHOTS if swag else math.ceil(_FEWEST_STEPS / self.plan.batches)
+        settings, batches = self.plan.settings, self.plan.batches
+        rate = care * _RATE * (settings.learning_rate or 0)
+        if swag := settings.epistemic in _SWAGS:
+            epochs = min(max(best_epoch // 3, _SNAPSHOTS // 2), _SNAPSHOTS)
+            # Weights wander as the root of the steps, and the mean of a long, bent path lies off it.
+            rate *= min(1, _WANDERING_STEPS / (epochs * batches)) ** 0.5
+        else:
+            epochs = max(best_epoch // 3, math.ceil(_FEWEST_STEPS / batches))
         changes = {
-            "epochs": max(best_epoch // 3, fewest),
-            "learning_rate": care * _RATE * (settings.learning_rate or 0),
+            "epochs": epochs,
+            "learning_rate": rate,
             "schedule": "constant" if swag else "linear",
+            "weight_decay": 0.0,
             "early_stop": "never",
             "restore_best": False,
             "weight_average": False,
@@ -110,26 +119,25 @@ class Drawing:
             loss = batch.average(self.loss(head(batch.x.mT), batch.y)).sum()
             yield _PROBE_ROWS * flattened(torch.autograd.grad(loss, weights)).square()
 
-    def _widest_harmless(self, centre: Weights, deviations: list[Weights]) -> float:
+    def _widest_harmless(self, start: Weights, deviations: list[Weights]) -> float:
         """These Gaussians ignore how weights depend on each other, so whole draws can spoil a sharp fit."""
         rows = self.validation.first(_JUDGING_ROWS)
 
         def nll(spread: float) -> float:
-            set_width(head := self._head(centre, deviations, spread), rows)
+            set_width(head := self._head(start, deviations, spread), rows)
             losses = -head.predict(rows.x.cpu()).log_prob(rows.y.cpu().double())
             return float(rows.average(losses.to(rows.y)))
 
         allowed = nll(0) + _TOLERATED * rows.y.shape[1]
         return next((spread for spread in _SPREADS if nll(spread) <= allowed), _SPREADS[-1])
 
-    def _head(self, centre: Weights, deviations: list[Weights], spread: float) -> Head:
+    def _head(self, start: Weights, deviations: list[Weights], spread: float) -> Head:
+        """With a spread of 0 every member is the ordinary fit, and with 1 each is a whole draw."""
         settings, shape = self.plan.settings, (self.training.x.shape[1], self.training.y.shape[1])
         head = build_head(*shape, settings, [Generator()] * settings.pooled_members).requires_grad_(False)
         drawn = {
-            name: torch.cat(
-                [centre[name].cpu() + spread * draw.get(name, _NONE).cpu() for draw in deviations]
-            )
+            name: torch.cat([start[name] + spread * draw.get(name, _NONE) for draw in deviations])
             for name, _ in head.named_parameters()
         }
-        head.load_state_dict({**centre, **drawn})
+        head.load_state_dict({**start, **drawn})
         return head

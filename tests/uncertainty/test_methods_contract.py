@@ -11,7 +11,7 @@ import probot_lib as pb
 from probot_lib.columns.scalers import fit_scalers
 from probot_lib.pipeline.study import load_study
 from probot_lib.settings import ColumnSettings, ModelSettings
-from probot_lib.training import checkpoint
+from probot_lib.training import checkpoint, epistemic
 from probot_lib.training.train import Rows, train
 
 EPISTEMIC = {
@@ -62,6 +62,15 @@ def test_the_last_phase_keeps_a_sharp_fit_sharp(method):
     y = x + np.random.default_rng(1).normal(0, 0.002, 2000)
     pred = pb.fit(x, y, epistemic=method, hidden=[8], components=1, steps=400).predict(x)
     assert pred.sd.mean() == pytest.approx(0.002, rel=0.2)
+
+
+@pytest.mark.slow
+def test_draws_that_would_spoil_the_fit_are_pulled_back_to_it(monkeypatch):
+    monkeypatch.setattr(epistemic, "_RATE", 10)
+    small, (x, y) = {"epistemic": "swag", "hidden": [16, 16], "steps": 200}, wave(1000, 1)
+    chosen, whole = (pb.fit(*wave(2000, 0), spread=spread, **small) for spread in (None, 1))
+    assert chosen.notes["spread"] < 1
+    assert chosen.predict(x).log_prob(y).mean() > max(0.05, whole.predict(x).log_prob(y).mean() + 0.1)
 
 
 @pytest.mark.slow
