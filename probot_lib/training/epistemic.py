@@ -54,7 +54,7 @@ class Drawing:
         with torch.no_grad():
             start, centre = trained.head.state_dict(), source.centre()
             drift = {name: weights.cpu() - start[name] for name, weights in centre.items()}
-            deviations = [
+            deviations: list[Weights] = [
                 {name: drift[name] + noise.cpu() for name, noise in source.deviation(generator).items()}
                 for _ in range(self.plan.settings.draws or 1)
             ]
