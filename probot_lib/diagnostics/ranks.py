@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from probot_lib.predictive.streams import stream, stream_seed, torch_stream
 from probot_lib.predictive.truths import testable_truth
 
 _SCALE_DRAWS = 2000
+_LAST_DRAWN: WeakKeyDictionary[Prediction, dict[tuple, Array]] = WeakKeyDictionary()
 
 
 def pit(pred: Prediction, y: Table, *, seed: int | None = 0) -> Array:
@@ -93,7 +95,12 @@ class Tarp:
 
     @cached_property
     def _drawn(self) -> Array:
-        return self._ranks(comparison.drawn_ranks, self.directions, values_per_draw=len(self.pred.names))
+        """One set of draws gives both ranks, so a call for one TARP keeps them for the call for the other."""
+        asked = (self.seed, self.samples, self.truth.tobytes(), self.observed.tobytes())
+        if self.seed is None or asked not in (kept := _LAST_DRAWN.get(self.pred, {})):
+            ranks = self._ranks(comparison.drawn_ranks, self.directions, values_per_draw=len(self.pred.names))
+            kept = _LAST_DRAWN[self.pred] = {asked: ranks}
+        return kept[asked].copy()
 
     def _ranks(self, compare: Callable[..., Tensor], *more: Array, values_per_draw: int) -> Array:
         work = partial(compare, samples=self.samples, generator=torch_stream(self.seed, "draws"))

@@ -105,3 +105,17 @@ def test_no_rows_give_no_ranks(rank, normal_case):
 def test_a_bad_number_of_samples_is_refused(samples, message, normal_case):
     with pytest.raises(pb.ProBotError, match=message):
         pb.tarp_distance(*normal_case(5), samples=samples)
+
+
+def test_both_tarps_share_one_set_of_draws_only_for_the_same_question(monkeypatch):
+    rng, calls, draw = np.random.default_rng(0), [], comparison.drawn_ranks
+    draws, y = rng.normal(size=(50, 30, 2)), rng.normal(size=(30, 2))
+    monkeypatch.setattr(comparison, "drawn_ranks", lambda *a, **k: calls.append(1) or draw(*a, **k))
+    pred = pb.from_samples(draws)
+    pb.tarp_projection(pred, y).fill(0)
+    pb.tarp_distance(pred, y).fill(0)
+    assert len(calls) == 1
+    for truth, options in [(y, {}), (y + 1, {}), (y + 1, {"seed": 1}), (y + 1, {"seed": 1, "samples": 9})]:
+        fresh = pb.tarp_distance(pb.from_samples(draws), truth, **options)
+        np.testing.assert_array_equal(pb.tarp_distance(pred, truth, **options), fresh)
+    assert not np.array_equal(*(pb.tarp_distance(pred, y, seed=None) for _ in range(2)))
