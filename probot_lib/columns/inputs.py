@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from probot_lib.columns import survey
-from probot_lib.columns.matching import Array, Column, as_numbers
+from probot_lib.columns.matching import Array, ColumnLike, as_numbers
 from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_CATEGORIES, check_limit
 from probot_lib.settings import Scaling, Settings
@@ -46,7 +46,7 @@ class NumberInput(Settings):
             return np.log(np.maximum(values, np.finfo(np.float64).tiny))
         return np.arcsinh(values / self.soft_log) if self.soft_log else values
 
-    def encode(self, column: Column) -> Encoded:
+    def encode(self, column: ColumnLike) -> Encoded:
         values = as_numbers(column)
         coded = [is_code(values, code) for code in self.sentinels]
         gap = reduce(np.logical_or, coded, ~np.isfinite(values))
@@ -72,7 +72,7 @@ class CategoryInput(Settings):
     def width(self) -> int:
         return len(self.levels)
 
-    def encode(self, column: Column) -> Encoded:
+    def encode(self, column: ColumnLike) -> Encoded:
         codes, labels = _labels(column)
         places = pd.Index(self.levels).get_indexer(labels)[codes]
         return Encoded([places == place for place in range(self.width)], places < 0, places < 0)
@@ -132,7 +132,7 @@ def check_positive(name: str, values: Array) -> None:
         )
 
 
-def _labels(column: Column) -> tuple[NDArray[np.intp], list[str]]:
+def _labels(column: ColumnLike) -> tuple[NDArray[np.intp], list[str]]:
     """Codes and their text, the same whether a file's reader saw 1, 1.0 or "1"."""
     codes, distinct = pd.factorize(pd.Series(column), use_na_sentinel=False)
     return codes, [_label(value) for value in distinct]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from probot_lib.errors import ProBotError, suggest
 
 Table = Any  # a DataFrame, Series or dict of columns (by name), or anything array-like (by position)
 Array = NDArray[np.float64]
-Column = pd.Series | NDArray[Any]  # an array holds numbers
+ColumnLike: TypeAlias = pd.Series | NDArray[Any]  # an array holds numbers
 
 
 def default_names(prefix: str, count: int) -> list[str]:
@@ -39,7 +39,7 @@ def match(table: Table, names: Sequence[str], needed: Sequence[str] | None = Non
     return pd.DataFrame(table, copy=False).take(places, axis=1).set_axis(needed, axis=1)
 
 
-def match_columns(table: Table, names: Sequence[str], needed: Sequence[str]) -> list[Column]:
+def match_columns(table: Table, names: Sequence[str], needed: Sequence[str]) -> list[ColumnLike]:
     """The columns that `match` would join. A new table costs more than a network does for a few rows."""
     table, places = _locate(table, names, needed)
     if isinstance(table, np.ndarray) or all(kind == np.float64 for kind in table.dtypes.tolist()):
@@ -49,7 +49,7 @@ def match_columns(table: Table, names: Sequence[str], needed: Sequence[str]) -> 
     return [table[labels[place]] for place in places]
 
 
-def as_numbers(column: Column) -> Array:
+def as_numbers(column: ColumnLike) -> Array:
     """A column as float64, with NaN for gaps."""
     if isinstance(column, np.ndarray):
         return column.astype(np.float64, copy=False)
