@@ -17,7 +17,7 @@ from speed_cases.case import CASES, Case, Work
 _FORK = get_context("fork")  # a case then pays for no import
 _RESTING = _FORK.Value("d", 0)  # the case's bytes before the work; 0 while that is not running
 _ENOUGH_SECONDS = 0.5
-_LOOK_SECONDS = 0.05
+_LOOK_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
