@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from itertools import tee
 from os import PathLike
 from pathlib import Path
 from zipfile import BadZipFile
@@ -30,7 +29,6 @@ FORMATS: dict[str, Callable[[Path], TextSource | TypedSource]] = {
     **dict.fromkeys([".fits", ".fit", ".fts"], Fits),
     **dict.fromkeys([".xlsx", ".xlsm"], Excel),
 }
-_MOST_CELLS_HELD = 2**21  # a larger text file is parsed twice, so that memory stays flat
 _EXTRAS = {"astropy": "fits", "openpyxl": "excel"}
 
 
@@ -123,11 +121,8 @@ class TableReader:
             else:
                 columns = [(index, Column(*column)) for index, column in zip(indices, wanted, strict=True)]
                 keep_empty = keep_empty or len(self._places) == 1
-                first, again = (_blocks(self._source, keep_empty) for _ in range(2))
-                if self.rows * len(self._places) <= _MOST_CELLS_HELD:
-                    first, again = tee(first)
-                self._survey(self._source, first, columns)
-                runs = _converted(again, columns)
+                self._survey(self._source, columns, keep_empty)
+                runs = _converted(_blocks(self._source, keep_empty), columns)
         return self._named(runs, [name for name, _ in wanted])
 
     def _named(self, runs: Iterator[list[pa.Array]], names: list[str]) -> Iterator[pa.Table]:
@@ -142,10 +137,10 @@ class TableReader:
             raise ProBotError(f"{len(places)} columns are named {name!r}. Give each its own name.")
         return places[0]
 
-    def _survey(self, source: TextSource, blocks: Iterator[Block], columns: list[tuple[int, Column]]) -> None:
+    def _survey(self, source: TextSource, columns: list[tuple[int, Column]], keep_empty: bool) -> None:
         """Count the rows, and settle what each column holds."""
         self.rows, decimal_comma = 0, False
-        for block in blocks:
+        for block in _blocks(source, keep_empty):
             if source.may_use_decimal_comma and not self.rows:
                 decimal_comma = any(map(shows_decimal_comma, block.columns))
             for index, column in columns:

@@ -161,7 +161,6 @@ def test_only_the_wanted_columns_are_judged(saved):
 
 def test_late_cells_decide_the_type_of_every_batch(saved, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 64)
-    monkeypatch.setattr("probot_lib.tables.read._MOST_CELLS_HELD", 0)
     text = "a,b\n" + "1,2\n" * 300 + "1.5,02\n"
     reader = TableReader(saved(text))
     batches = list(reader.batches([("a", "auto"), ("b", "auto")]))
