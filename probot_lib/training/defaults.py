@@ -12,6 +12,8 @@ from probot_lib.training.plan import Plan
 _FEW_ROWS, _MANY_ROWS = 3000, 30_000
 _MANY_TARGETS, _MOST_TARGETS_FULL = 8, 20
 _NOISE_FREE_JITTER, _JITTER = 0.015, 1e-3
+_OPTIMISER = {"optimiser": "soap", "learning_rate": 0.01}
+_L1, _FEWEST_REFIT_STEPS = (0.1, 0.3), 1100
 
 
 def fill(settings: ModelSettings, **defaults: Any) -> ModelSettings:
@@ -21,15 +23,14 @@ def fill(settings: ModelSettings, **defaults: Any) -> ModelSettings:
 
 def mean_plan(settings: ModelSettings, rows: int, scale: Tensor) -> Plan:
     """For the network that fits the mean of nearly noise-free targets."""
-    filled = fill(
-        settings, hidden=[64] * 3, batch_size=_clip(rows // 8, 32, 256), steps=1600, learning_rate=0.01
-    )
+    filled = fill(settings, hidden=[64] * 3, batch_size=_clip(rows // 8, 32, 256), steps=1600, **_OPTIMISER)
     plain = {
         "head": "point",
         "loss": "mse",
         "members": 1,
         "balance": 0.0,
         "weight_decay": 0.0,
+        "l1": 0.0,
         "dropout": 0.0,
         "early_stop": "never",
     }
@@ -55,19 +56,20 @@ def density_plans(
         )
     settings = fill(settings, batch_size=_clip(rows // 6, 16, 512 if rows > _MANY_ROWS else 256))
     batches = math.ceil(rows / (settings.batch_size or rows))
-    if targets > _MANY_TARGETS and _FEW_ROWS <= rows < _MANY_ROWS and max(features, targets) <= 32:
-        # With many functions to fit, the time is better spent on depth and steps than on a third member.
-        settings = fill(settings, hidden=[64] * 6, members=2, steps=min(200 * batches, 3600))
+    if targets > _MANY_TARGETS and rows < _MANY_ROWS and max(features, targets) <= 32:
+        # With many functions to fit, the time is better spent on depth and steps than on more members.
+        members, steps = 2 + (rows < _FEW_ROWS), min(400 * batches, 3600)
+        settings = fill(settings, hidden=[64] * 6, members=members, steps=steps)
     settings = fill(
         settings,
         hidden=[128 if max(features, targets) > 64 else 96 if features > 32 or rows > _MANY_ROWS else 64] * 4,
         members=5 if rows < _FEW_ROWS else 3 if rows < _MANY_ROWS else 2,
         steps=min(200 * batches, 2400 + rows // 20),
-        learning_rate=0.01,
         weight_decay=min(0.1, 2 / batches),  # at that rate, a weight fades over 50 epochs or more
         outlier_share=3e-4,
         widen=rows < (_MANY_ROWS if targets == 1 else _FEW_ROWS),
         balance=0.5 * (settings.head == "mixture" and settings.loss == "nll"),
+        **_OPTIMISER,
     )
     widest = "full" if targets <= _MOST_TARGETS_FULL else "low-rank"
     many = _clip(400 // (1 + targets * (targets + 3) // 2), 3, 16 if targets > 1 else 5)
@@ -85,15 +87,27 @@ def density_plans(
     ]
 
 
-def refit_plan(plan: Plan, best_epoch: int) -> Plan | None:
-    """For a run that overfitted early: far stronger weight decay, on a schedule that ends sooner."""
-    if best_epoch > plan.epochs / 3 or best_epoch + plan.patience > plan.epochs:
-        return None
-    stronger = {
-        "weight_decay": 10 * (plan.settings.weight_decay or 0),
-        "epochs": min(plan.epochs, max(2 * best_epoch, plan.epochs // 3)),
-    }
-    return replace(plan, phase="refit", settings=plan.settings.model_copy(update=stronger))
+def refit_plans(chosen: ModelSettings, plan: Plan, best_epoch: int) -> list[Plan]:
+    """The remedies for a run that overfitted early, as far as the user's `chosen` settings allow them.
+
+    Stronger weight decay suits a smooth function of all the inputs. Sparse weights suit one in which few
+    inputs matter to each output; they need Adam, since SOAP's rotations hide which weights are idle.
+    """
+    fixed = any(getattr(chosen, key) is not None for key in ("weight_decay", "l1", "epochs", "steps"))
+    if fixed or not plan.settings.weight_decay or best_epoch > plan.epochs / 2:
+        return []
+    remedies: list[dict[str, Any]] = [{"weight_decay": 10 * plan.settings.weight_decay}]
+    if chosen.optimiser != "soap" and not chosen.draws:
+        rate = chosen.learning_rate or 0.02
+        remedies += [
+            {"l1": l1, "optimiser": "adam", "learning_rate": rate, "weight_decay": 0.0} for l1 in _L1
+        ]
+    epochs = min(plan.epochs, max(2 * best_epoch, math.ceil(_FEWEST_REFIT_STEPS / plan.batches)))
+    schedule = {"epochs": epochs, "patience": chosen.patience or epochs}
+    return [
+        replace(plan, phase="refit", settings=plan.settings.model_copy(update=schedule | remedy))
+        for remedy in remedies
+    ]
 
 
 def _clip(value: int, low: int, high: int) -> int:

@@ -12,10 +12,14 @@ _CLIP = 3.0  # times a member's usual gradient norm
 
 
 class Optimiser:
-    """Updates (M, out, in) matrices in place. Members never affect each other."""
+    """Updates (M, out, in) matrices in place. Members never affect each other.
 
-    def __init__(self, matrices: Sequence[Tensor], *, rotate: bool) -> None:
-        self.matrices, self.rotate = [matrix.detach() for matrix in matrices], rotate
+    With `l1`, each step also moves every weight towards zero by that share of the rate, and stops there.
+    Adam's steps are at most about the rate, so a weight lives only while its gradient keeps one sign.
+    """
+
+    def __init__(self, matrices: Sequence[Tensor], *, rotate: bool, l1: float = 0) -> None:
+        self.matrices, self.rotate, self.l1 = [matrix.detach() for matrix in matrices], rotate, l1
         self.betas = (0.9, 0.99) if rotate else (0.9, 0.999)
         self.steps = 0
         self.gradient, self.mean, self.square = (
@@ -53,6 +57,8 @@ class Optimiser:
             if weight_decay:
                 matrix[..., :-1].mul_(1 - rate * weight_decay)
             matrix.sub_(_out_of(update, *sides), alpha=size)
+            if self.l1:
+                matrix[..., :-1].sub_(matrix[..., :-1].clamp(-rate * self.l1, rate * self.l1))
 
     def _clipped(self, gradients: Sequence[Tensor]) -> list[Tensor]:
         """One surprising row must not fill the running averages."""
