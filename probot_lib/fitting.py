@@ -79,16 +79,24 @@ def fit_pair(
     boxes = failing_boxes(failure_regions(theta, failed))
     theta, data = theta[~failed], data[~failed]
     split = split_rows(len(theta), seed=seed)
-    direction = partial(
-        _fit, split=split, model=model, columns=columns, seed=seed, device=device, simulated=True
-    )
+    direction = partial(_fit, split=split, columns=columns, seed=seed, device=device, simulated=True)
+    inverse_model = _answering_alone(model, theta.shape[1]) if prior is None else model
     forward, inverse = _side_by_side(
-        [partial(direction, Rows(theta, data)), partial(direction, Rows(data, theta))]
+        [
+            partial(direction, Rows(theta, data), model=model),
+            partial(direction, Rows(data, theta), model=inverse_model),
+        ]
     )
     held_out = np.r_[split.calibration, split.validation]
     return Pair(forward.excluding(boxes), inverse, prior).tested(
         theta.iloc[held_out], data.iloc[held_out], seed=seed
     )
+
+
+def _answering_alone(model: ModelSettings, parameters: int) -> ModelSettings:
+    """With no correction to come, a posterior over several parameters may be worth a slower head."""
+    is_open = not any([model.head, model.loss, model.covariance, model.epistemic, model.blend])
+    return model.model_copy(update={"head": "auto"}) if is_open and parameters > 3 else model
 
 
 def _fit(

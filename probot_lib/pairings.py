@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-HeadName = Literal["mixture", "autoregressive", "flow", "quantile", "point", "evidential"]
+HeadName = Literal["auto", "mixture", "autoregressive", "flow", "quantile", "point", "evidential"]
 LossName = Literal[
     "nll", "gaussian", "multivariate-gaussian", "beta-nll", "pinball", "evidential",
     "mse", "mae", "mape", "huber", "cauchy", "tukey", "barron", "adaptive",
@@ -30,6 +30,7 @@ LOSSES_OF_HEAD: dict[str, tuple[str, ...]] = {
     "flow": ("nll",),
     "quantile": ("pinball",),
     "evidential": ("evidential", "nll"),
+    "auto": ("nll",),
 }
 # The losses and epistemic methods that are defined for one Gaussian, and its covariance.
 ONE_GAUSSIAN = {
@@ -58,7 +59,7 @@ def conflicts(settings: Any) -> Iterator[str]:
     head, loss = head_and_loss(settings.head, settings.loss)
     if loss not in LOSSES_OF_HEAD[head]:
         yield f"head {head!r} cannot train on loss {loss!r}. Use {_either(LOSSES_OF_HEAD[head])}."
-    if settings.blend and head in ("autoregressive", "flow"):
+    if settings.blend and head in ("auto", "autoregressive", "flow"):
         yield f"head {head!r} has no exact mean to blend the MSE of. Use head 'mixture'."
     if settings.epistemic:
         yield from _epistemic_conflicts(settings, settings.epistemic, head, loss)

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from probot_lib.calibration.recalibration import Repair
 from probot_lib.columns.matching import Table, match
 from probot_lib.inference.prior import Prior
 from probot_lib.models.model import Model
@@ -21,7 +22,7 @@ class Likelihood:
     """Densities for parameters of shape (S, P), in the prior's order.
 
     The forward model's recalibration is left out: it mends marginals on average over the prior, which does
-    little for a likelihood and costs a great deal.
+    little for a likelihood and costs a great deal. A model that was adapted to a shift is used whole.
     """
 
     forward: Model
@@ -57,10 +58,11 @@ class Likelihood:
 
     @cached_property
     def _plain(self) -> Model:
-        return replace(self.forward, repairs=())
+        is_adapted = any(not isinstance(repair, Repair) for repair in self.forward.repairs)
+        return self.forward if is_adapted else replace(self.forward, repairs=())
 
     def _features(self, theta: Tensor) -> Tensor:
         """Column by column, since building and matching a table would cost more than the network does."""
         values = dict(zip(self.prior.names, theta.numpy().T, strict=True))
-        encoded = (column.encode(pd.Series(values[column.name])) for column in self.forward.scalers.inputs)
+        encoded = (column.encode(values[column.name]) for column in self.forward.scalers.inputs)
         return torch.from_numpy(np.array([row for each in encoded for row in each.features], np.float32).T)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -13,6 +14,7 @@ _FEW_ROWS, _MANY_ROWS = 3000, 30_000
 _MANY_TARGETS, _MOST_TARGETS_FULL = 8, 20
 _NOISE_FREE_JITTER, _JITTER = 0.015, 1e-3
 _OPTIMISER = {"optimiser": "soap", "learning_rate": 0.01}
+_CLEAR_WIN = 0.05  # nats a target
 _L1, _FEWEST_REFIT_STEPS = (0.1, 0.3), 1100
 
 
@@ -42,6 +44,8 @@ def density_plans(
 ) -> list[Plan]:
     """The candidates, the most flexible first. They differ only in what the user left open."""
     targets = len(scale)
+    if settings.head == "auto":
+        return _plans_of_both_heads(settings, rows, features, scale, noise_free=noise_free)
     if noise_free:
         # A larger network would learn the size of each error but not its sign, which no repair can undo.
         settings = fill(
@@ -58,8 +62,9 @@ def density_plans(
     batches = math.ceil(rows / (settings.batch_size or rows))
     if targets > _MANY_TARGETS and rows < _MANY_ROWS and max(features, targets) <= 32:
         # With many functions to fit, the time is better spent on depth and steps than on more members.
-        members, steps = 2 + (rows < _FEW_ROWS), min(400 * batches, 3600)
-        settings = fill(settings, hidden=[64] * 6, members=members, steps=steps)
+        if rows < _FEW_ROWS:
+            settings = fill(settings, members=3, learning_rate=0.025, weight_decay=0.04)
+        settings = fill(settings, hidden=[64] * 6, members=2, steps=min(400 * batches, 3600))
     settings = fill(
         settings,
         hidden=[128 if max(features, targets) > 64 else 96 if features > 32 or rows > _MANY_ROWS else 64] * 4,
@@ -76,7 +81,8 @@ def density_plans(
     forms = [(many, widest)]
     if settings.head == "mixture" and settings.loss == "nll" and not noise_free and targets > 1:
         # With few targets a diagonal saves little, and short trials flatter it.
-        forms += [(1, widest), *([(1, "diagonal"), (5, "diagonal")] if targets > 3 else [])]
+        others = [(1, "diagonal"), (5, "diagonal")] if targets > 3 else [(2, widest)] * (rows < _FEW_ROWS)
+        forms += [(1, widest), *others]
     candidates = [fill(settings, components=components, covariance=form) for components, form in forms]
     jitter = (_NOISE_FREE_JITTER if noise_free else _JITTER) * (targets > 1)
     seen = max(1, round(rows * settings.bagging))
@@ -85,6 +91,19 @@ def density_plans(
         for place, candidate in enumerate(candidates)
         if candidate not in candidates[:place]
     ]
+
+
+def _plans_of_both_heads(
+    settings: ModelSettings, rows: int, features: int, scale: Tensor, *, noise_free: bool
+) -> list[Plan]:
+    """The autoregressive head is far slower to train and to summarise, so it must win clearly."""
+    plans_of = partial(density_plans, rows=rows, features=features, scale=scale, noise_free=noise_free)
+    mixtures = plans_of(settings.model_copy(update={"head": "mixture"}))
+    if noise_free or not 1 < len(scale) <= _MOST_TARGETS_FULL:
+        return mixtures
+    chain = settings.model_copy(update={"head": "autoregressive"})
+    (plan,) = plans_of(fill(chain, components=8, members=3 if rows < _FEW_ROWS else 1))
+    return [*mixtures, replace(plan, handicap=_CLEAR_WIN * len(scale))]
 
 
 def refit_plans(chosen: ModelSettings, plan: Plan, best_epoch: int) -> list[Plan]:

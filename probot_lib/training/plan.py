@@ -17,6 +17,7 @@ class Plan:
         scale: The size of one standardised unit of each target.
         jitter: The sd of fresh noise on the targets, which keeps a covariance from collapsing.
         trial: The name of a short run that only informs a choice.
+        handicap: By how much its trial must beat the other candidates'.
     """
 
     phase: str
@@ -25,6 +26,7 @@ class Plan:
     scale: Tensor
     jitter: float = 0.0
     trial: str = ""
+    handicap: float = 0.0
 
     @property
     def batches(self) -> int:
@@ -59,7 +61,11 @@ class Plan:
     def label(self) -> str:
         """What sets it apart from the other candidates."""
         settings = self.settings
-        form = f"{settings.components} {settings.covariance}"
+        form = (
+            f"{settings.components} {settings.covariance}"
+            if settings.head == "mixture"
+            else str(settings.head)
+        )
         if self.phase != "refit":
             return form
         return f"{form}, l1 {settings.l1}" if settings.l1 else f"{form}, decay {settings.weight_decay:.2g}"

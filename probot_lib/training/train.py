@@ -67,6 +67,10 @@ def train(
 def _fit(session: Session, scalers: Scalers, settings: ModelSettings) -> Model:
     target_map = TargetMap(scalers.targets)
     _check_targets_suit(settings, session.training.y[:, target_map.varies], target_map)
+    if settings.head == "auto" and any(
+        np.isnan(rows.y).any() for rows in (session.training, session.validation)
+    ):
+        settings = settings.model_copy(update={"head": "mixture"})  # only it can leave a target out
     if settings.mean_first or (settings.mean_first is None and not settings.fits_mean_only):
         plain = settings.model_copy(update=dict.fromkeys(["epistemic", "draws", "spread", "temperature"]))
         target_map = with_fitted_mean(session, target_map, plain)

@@ -18,8 +18,8 @@ class Trials:
     losses: dict[str, float] = field(default_factory=dict)
 
     def best(self, plans: Sequence[Plan]) -> Plan:
-        """The first, where there is no choice."""
-        return min(plans, key=self._loss) if len(plans) > 1 else plans[0]
+        """A lone plan needs no trial."""
+        return min(plans, key=lambda plan: self._loss(plan) + plan.handicap) if len(plans) > 1 else plans[0]
 
     def _loss(self, plan: Plan) -> float:
         if plan.label not in self.losses:

@@ -239,9 +239,49 @@ def test_early_overfitting_leads_to_a_refit_that_predicts_better(rng):
     y = x + rng.normal(size=x.shape)
     small = {"members": 1, "components": 1, "covariance": "diagonal", "hidden": [32, 32], "mean_first": False}
     refitted, plain = (pb.fit(x[:1000], y[:1000], weight_decay=decay, **small) for decay in (None, 0.1))
-    assert refitted.settings.weight_decay == 1 and set(refitted.history.phase) == {"density", "refit"}
+    assert refitted.settings.l1 and set(refitted.history.phase) == {"density", "refit"}
+    assert plain.settings.optimiser == "soap" and set(plain.history.phase) == {"density"}
     gain = refitted.predict(x[1000:]).log_prob(y[1000:]) - plain.predict(x[1000:]).log_prob(y[1000:])
     assert gain.mean() > 0.02
+
+
+def test_a_chosen_optimiser_is_kept_through_the_refit(rng):
+    x = rng.normal(size=(400, 8))
+    small = {"members": 1, "components": 1, "covariance": "diagonal", "hidden": [32, 32], "mean_first": False}
+    model = pb.fit(x, x + rng.normal(size=x.shape), optimiser="soap", **small)
+    assert (model.settings.optimiser, model.settings.l1, model.settings.weight_decay) == ("soap", None, 1)
+
+
+def test_sparse_weights_find_the_one_input_that_matters(quick_fit, rng):
+    x = rng.normal(size=(2600, 40))
+    y = np.abs(x[:, 0]) + rng.normal(0, 0.2, len(x))
+    as_refit = {
+        "optimiser": "adam",
+        "learning_rate": 0.02,
+        "steps": 1100,
+        "early_stop": "never",
+        "batch_size": 90,
+    }
+    sparse, dense = (quick_fit(x[:600], y[:600], components=1, l1=l1, **as_refit) for l1 in (0.3, 0))
+    sparse_nll, dense_nll = (-m.predict(x[600:]).log_prob(y[600:]).mean() for m in (sparse, dense))
+    assert sparse_nll < stats.norm(0, 0.2).entropy() + 0.15 < dense_nll
+
+
+def test_a_steady_correlation_is_learnt_while_the_widths_change(quick_fit, rng):
+    x = rng.uniform(-2, 2, (5000, 2))
+    y = np.exp(x) * rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], len(x))
+    model = quick_fit(x, y, components=1, covariance="full", steps=600)
+    draws = model.predict([[-1.5, 1.5], [1.5, -1.5]]).sample(5000)
+    for row in range(2):
+        assert np.corrcoef(draws[:, row].T)[0, 1] == pytest.approx(0.8, abs=0.06)
+
+
+@pytest.mark.parametrize(("gap", "head"), [(2, "autoregressive"), (0, "mixture")])
+def test_the_head_is_chosen_to_suit_the_data(quick_fit, rng, gap, head):
+    x = rng.normal(size=(3000, 1))
+    y = x + rng.choice([-gap, gap], (3000, 3)) + rng.normal(0, 0.3, (3000, 3))  # eight modes, or one
+    model = quick_fit(x, y, head="auto", components=2, covariance="full", steps=300)
+    assert model.settings.head == head and set(model.notes["trials"]) == {"2 full", "autoregressive"}
 
 
 def test_a_zero_in_any_row_rules_out_an_automatic_log(quick_fit, rng):
