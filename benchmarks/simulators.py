@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-import probot_lib.simulators.stage  # noqa: F401  (a run has imported pandas by now, for MLflow)
+import probot_lib.pipeline.stages.simulate  # noqa: F401  (a run has imported pandas by now, for MLflow)
 from probot_lib.pipeline.simulation import Simulation
 from probot_lib.pipeline.store import Store
 from probot_lib.pipeline.study import Study, load_study

@@ -12,11 +12,11 @@ import numpy as np
 import torch
 
 from probot_lib.diagnostics.parts import pit_table, tarp_table
-from probot_lib.diagnostics.report import evaluate
 from probot_lib.predictive.covariance import Full
 from probot_lib.predictive.external import from_normal, from_samples
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.predictive.prediction import Prediction
+from probot_lib.report import evaluate
 
 Case = tuple[Prediction, np.ndarray]
 

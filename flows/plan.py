@@ -9,18 +9,14 @@ from typing import Any
 
 from probot_lib.flows.assessment import assessment_stages, check_columns
 from probot_lib.flows.posterior import pair_stages
-from probot_lib.pipeline.stage import Stage
+from probot_lib.pipeline.stage import STAGES, Stage
 from probot_lib.pipeline.study import Direction, Study
 from probot_lib.tasks.dataset import Dataset
 from probot_lib.tasks.stage import Link
 
-STAGES = "probot_lib.pipeline.stages"
 _PARTS = ("predict", "sample", "pit", "tarp")
-_PRIORITY = {
-    "calibrate": 3,
-    "tarp": 2,
-    "predict": 1,
-}  # the longest chain first, so no worker idles at the end
+# The longest chain goes first, so that no worker idles at the end.
+_PRIORITY = {"calibrate": 3, "tarp": 2, "predict": 1}
 
 
 def plan(study: Study, data: Dataset, progress: Callable[[str], Any]) -> Iterator[Stage]:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from probot_lib.pipeline.observed import ObservedSettings
-from probot_lib.pipeline.stage import File, Stage
+from probot_lib.pipeline.stage import STAGES, File, Stage
 from probot_lib.pipeline.study import Study, locate_table
 from probot_lib.tasks.dataset import Dataset
 from probot_lib.tasks.stage import Link
 
-_STAGES = "probot_lib.pipeline.stages"
 _PAIR = Link("correct_inverse", "pair.zip")
 
 
@@ -20,13 +19,13 @@ def pair_stages(study: Study, data: Dataset) -> Iterator[Stage]:
     held_out = [Link("split", f"{part}.parquet") for part in ("calibration", "validation")]
     seed = {"seed": study.seed}
     arguments = {**models, "rows": held_out, "prior": study.prior}
-    yield Stage("correct_inverse", f"{_STAGES}.correct:correct", arguments | seed)
+    yield Stage("correct_inverse", f"{STAGES}.correct:correct", arguments | seed)
     yield Stage(
-        "package_inverse", f"{_STAGES}.package:package", {"model": Link("correct_inverse", "model.probot")}
+        "package_inverse", f"{STAGES}.package:package", {"model": Link("correct_inverse", "model.probot")}
     )
     chosen, count = Link("correct_inverse", "params.json"), study.diagnostics.posterior_rows
     arguments = {"pair": _PAIR, "chosen": chosen, "rows": data.test, "count": count}
-    yield Stage("posterior", f"{_STAGES}.posterior:posterior", arguments | seed)
+    yield Stage("posterior", f"{STAGES}.posterior:posterior", arguments | seed)
     if study.observed:
         yield from _observed_stages(study, study.observed, data)
 
@@ -38,7 +37,7 @@ def _observed_stages(study: Study, observed: ObservedSettings, data: Dataset) ->
         "suffixes": "".join(path.suffixes[-2:]).lower() if path else "",
         "outputs": data.targets,
     }
-    yield Stage("load_observed", f"{_STAGES}.load_observed:load_observed", arguments, inline=True)
+    yield Stage("load_observed", f"{STAGES}.load_observed:load_observed", arguments, inline=True)
     how = {
         "prior": observed.prior and study.prior | observed.prior,
         "together": observed.together,
@@ -46,4 +45,4 @@ def _observed_stages(study: Study, observed: ObservedSettings, data: Dataset) ->
         "seed": study.seed,
     }
     rows = Link("load_observed", "observed.parquet")
-    yield Stage("observed", f"{_STAGES}.observed:observed", {"pair": _PAIR, "rows": rows} | how)
+    yield Stage("observed", f"{STAGES}.observed:observed", {"pair": _PAIR, "rows": rows} | how)

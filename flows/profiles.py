@@ -8,12 +8,11 @@ from prefect.runtime import flow_run
 
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.flows.lab import lab_flow, open_engine
-from probot_lib.flows.plan import STAGES
 from probot_lib.pipeline.cache import remember_latest
 from probot_lib.pipeline.facts import as_text
 from probot_lib.pipeline.profile_study import ProfileStudy, load_profile_study
 from probot_lib.pipeline.result import Result
-from probot_lib.pipeline.stage import File, Output, Stage
+from probot_lib.pipeline.stage import STAGES, File, Output, Stage
 from probot_lib.pipeline.store import Store, matches
 from probot_lib.pipeline.study import ComputeSettings
 from probot_lib.pipeline.tracking import tracked_run

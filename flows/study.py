@@ -12,13 +12,13 @@ from prefect.runtime import flow_run
 
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.flows.lab import lab_flow, open_engine
-from probot_lib.flows.plan import STAGES, plan
+from probot_lib.flows.plan import plan
 from probot_lib.pipeline.cache import remember_latest
 from probot_lib.pipeline.display import console
 from probot_lib.pipeline.facts import facts, settings_of
 from probot_lib.pipeline.record import make_record
 from probot_lib.pipeline.result import Result, check_gate, reports, summarise
-from probot_lib.pipeline.stage import Output, Stage
+from probot_lib.pipeline.stage import STAGES, Output, Stage
 from probot_lib.pipeline.store import Store, matches
 from probot_lib.pipeline.study import Study, load_study
 from probot_lib.pipeline.tracking import tracked_run

@@ -1,6 +1,6 @@
-"""The error that users are meant to read."""
+"""The error that users are meant to read, and phrases for messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -15,3 +15,9 @@ def suggest(name: object, known: Iterable[object]) -> str:
         return f"Did you mean {names[nearest[0]]!r}?"
     shown = [repr(other) for other in names.values()]
     return f"Choose from {', '.join(shown[:20])}{', …' if len(shown) > 20 else ''}."
+
+
+def listing(names: Sequence[object], most: int = 8) -> str:
+    """List the first few names and count the rest."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + rest

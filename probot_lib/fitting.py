@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from probot_lib.calibration.auto import calibrate
 from probot_lib.columns.matching import Table, as_frame, checked_weights, is_named, match
 from probot_lib.columns.scalers import fit_scalers
 from probot_lib.columns.split import Split, split_rows
@@ -20,6 +19,7 @@ from probot_lib.inference.prior import Prior
 from probot_lib.models.model import Model
 from probot_lib.settings import ColumnSettings, ModelSettings
 from probot_lib.simulators.failures import failing_boxes, failure_regions
+from probot_lib.training.calibrate import calibrate
 from probot_lib.training.examples import Rows
 from probot_lib.training.loop import HistoryRow
 from probot_lib.training.train import train

@@ -53,7 +53,7 @@ def simulate_shards(part: partial[None]) -> None:
 
 
 def _simulate_on_cluster(simulation: Simulation, stages: Stages, progress: Progress) -> None:
-    from probot_lib.simulators.stage import plan_parts, simulate_part
+    from probot_lib.pipeline.stages.simulate import plan_parts, simulate_part
 
     parts = plan_parts(simulation, _PARTS_PER_SLOT * stages.slots, progress)
     futures = [

@@ -3,7 +3,7 @@ from importlib import import_module
 
 import pytest
 
-from probot_lib.pipeline.source import PACKAGE
+from probot_lib.system.source import PACKAGE
 
 WITH_EXAMPLES = [
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)

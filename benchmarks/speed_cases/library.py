@@ -16,7 +16,7 @@ from speed_cases.case import Race, case
 from speed_cases.floors import PRODUCTS
 from speed_cases.inputs import INPUTS, made, model_file, problem, table_file, trial
 
-for _module in ("fitting", "models.file", "diagnostics.report", "tables.predict"):
+for _module in ("fitting", "models.file", "report", "predicting"):
     import_module(f"probot_lib.{_module}")  # once, instead of inside the time of each case
 
 _NOISE = "drawing as many normals"

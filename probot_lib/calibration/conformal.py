@@ -1,7 +1,7 @@
 """Conformal regions: boxes whose coverage is guaranteed for rows exchangeable with the calibration rows."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal, get_args
 
@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from probot_lib.columns.inputs import CategoryInput, fit_category
-from probot_lib.columns.matching import Array, Table
+from probot_lib.columns.matching import Array, Flags, Table
 from probot_lib.errors import ProBotError, suggest
-from probot_lib.predictive.prediction import Flags, Prediction
+from probot_lib.predictive.prediction import Prediction, plain_fields
 from probot_lib.scores.intervals import central_interval, check_level
 
 Method = Literal["split", "normalised", "cqr"]
@@ -81,8 +81,7 @@ class Conformal:
             raise ProBotError(f"These regions are for {len(self.scale)} targets, not {len(pred.names)}.")
         known = groups is not None or not self.labels
         reach = self.reach[_places(self.labels, groups, len(pred))] + (0 if known else np.nan)
-        shared = {field.name: getattr(pred, field.name) for field in fields(Prediction)}
-        return Region(**shared, conformal=self, reach=reach)
+        return Region(**plain_fields(pred), conformal=self, reach=reach)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -11,11 +11,11 @@ from torch import Tensor
 from probot_lib.calibration.conformal import conformal_quantile
 from probot_lib.calibration.support import Chart, Support
 from probot_lib.columns.geometry import Points
-from probot_lib.columns.matching import Array, Table
+from probot_lib.columns.matching import Array, Flags, Table
 from probot_lib.columns.scalers import Scalers
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.predictive.distribution import Distribution
-from probot_lib.predictive.prediction import Flags, Prediction, torch_generator
+from probot_lib.predictive.prediction import Prediction, torch_generator
 
 OF_INPUTS = ("distance", "mahalanobis", "density")
 _MOST_ROWS, _FEWEST_ROWS = 12_000, 20

@@ -1,6 +1,6 @@
 """Recalibration of any prediction, whatever made it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -16,14 +16,13 @@ from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.draws import Draws
 from probot_lib.predictive.local_map import LocalMap
 from probot_lib.predictive.pit_map import PitMap
-from probot_lib.predictive.prediction import Deferred, Prediction
+from probot_lib.predictive.prediction import Prediction, rebuilt
 from probot_lib.predictive.recalibrated import Recalibrated
 from probot_lib.predictive.truths import testable_truth
 
 Method = Literal["global", "local"]
 Repair = PitMap | LocalMap
 FEWEST_ROWS = 20
-_MOST_VALUES_HELD = 2**24  # a larger prediction is rebuilt chunk by chunk whenever it is read
 _MOST_KNOTS = 41
 
 
@@ -76,11 +75,7 @@ class Recalibration:
             )
             return _mend(pred.source[rows].build(), repair)
 
-        rows = torch.arange(len(pred))
-        source = held_if_small(Deferred(make, rows, make(rows[:1]).row_size))
-        return replace(
-            Prediction(*(getattr(pred, field.name) for field in fields(Prediction))), source=source
-        )
+        return rebuilt(pred, make)
 
 
 def fit_repair(
@@ -124,10 +119,6 @@ def describe(repair: Repair) -> str:
         return "Recalibrated globally"
     where = "the inputs" if repair.space == "inputs" else "the last hidden layer"
     return f"Recalibrated locally in {where}, from the nearest {repair.count:,} of {len(repair.pit):,} rows"
-
-
-def held_if_small(rows: Deferred) -> Distribution | Deferred:
-    return rows.build() if len(rows) * rows.row_size <= _MOST_VALUES_HELD else rows
 
 
 def _mend(distribution: Distribution, repair: PitMap) -> Distribution:

@@ -44,7 +44,7 @@ def check(
         gate: Fail if the predictions are miscalibrated, or there are too few rows to tell.
         json: Print the verdict and the metrics as one JSON object.
     """
-    from probot_lib.diagnostics.check import check_table
+    from probot_lib.checking import check_table
 
     checked = check_table(
         table,

@@ -79,7 +79,7 @@ def split_names(lists: list[str] | None) -> list[str] | None:
 
 
 def _predict_file(model: Path, table: Path, output: Path, options: dict[str, Any]) -> dict:
-    from probot_lib.tables.predict import predict_file
+    from probot_lib.predicting import predict_file
 
     # A batch system stops a job with SIGTERM; as an interrupt, it lets the unfinished file be removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -9,12 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from probot_lib.columns import survey
-from probot_lib.columns.matching import Array, ColumnLike, as_numbers
+from probot_lib.columns.matching import Array, ColumnLike, Flags, as_numbers
 from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_CATEGORIES, check_limit
 from probot_lib.settings import Scaling, Settings
-
-Flags = NDArray[np.bool_]
 
 
 class Encoded(NamedTuple):

@@ -12,6 +12,7 @@ from probot_lib.errors import ProBotError, suggest
 
 Table = Any  # a DataFrame, Series or dict of columns (by name), or anything array-like (by position)
 Array = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 ColumnLike: TypeAlias = pd.Series | NDArray[Any]  # an array holds numbers
 
 

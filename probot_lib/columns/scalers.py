@@ -10,15 +10,8 @@ from pandas.api.types import is_numeric_dtype
 from pydantic import Field
 
 from probot_lib.columns import survey
-from probot_lib.columns.inputs import (
-    CategoryInput,
-    Flags,
-    NumberInput,
-    fit_category,
-    fit_number,
-    measured_values,
-)
-from probot_lib.columns.matching import Array, Table, as_frame, as_numbers, match, match_columns
+from probot_lib.columns.inputs import CategoryInput, NumberInput, fit_category, fit_number, measured_values
+from probot_lib.columns.matching import Array, Flags, Table, as_frame, as_numbers, match, match_columns
 from probot_lib.columns.selection import label_kind, mostly_numbers
 from probot_lib.columns.targets import Target, fit_target
 from probot_lib.errors import ProBotError, suggest

@@ -12,7 +12,7 @@ from torch import Generator, Tensor
 
 from probot_lib.predictive.covariance import Full
 from probot_lib.predictive.distribution import Distribution
-from probot_lib.predictive.draws import Draws
+from probot_lib.predictive.draws import distinct_draws
 from probot_lib.predictive.mixture import Mixture
 
 SIDE_DRAWS = 32
@@ -75,11 +75,6 @@ def sides(part: Distribution, truth: Tensor, *, generator: Generator) -> Tensor:
     draws = distinct_draws(part, SIDE_DRAWS, generator)
     # The first draw has no part in the centre, so it is exchangeable with the truth.
     return torch.where(torch.stack([truth, draws[0]]) > draws[1:].mean(0), 1.0, -1.0)
-
-
-def distinct_draws(part: Distribution, samples: int, generator: Generator) -> Tensor:
-    # A stored draw that came twice would bend the ranks.
-    return part.sample(min(samples, len(part.values)) if isinstance(part, Draws) else samples, generator)
 
 
 def _sorted_components(part: Mixture, samples: int, generator: Generator) -> Tensor:

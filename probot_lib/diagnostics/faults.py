@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from probot_lib.diagnostics.uniformity import mean_shift
+from probot_lib.scores.uniformity import mean_shift
 
 WRONG_SHAPE = "wrong shape"
 _LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])

@@ -11,9 +11,9 @@ from probot_lib.columns.matching import Table
 from probot_lib.diagnostics.faults import measure_fault
 from probot_lib.diagnostics.parts import pit_table
 from probot_lib.diagnostics.regions import FEWEST_ROWS, Regions, find_regions
-from probot_lib.diagnostics.uniformity import LEVEL, TESTS_PER_COLUMN, central_levels, uniformity
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.prediction import Prediction
+from probot_lib.scores.uniformity import LEVEL, TESTS_PER_COLUMN, central_levels, uniformity
 
 FALSE_ALARMS = 0.01  # over all regions and targets together
 TOLERANCE = 0.05  # the coverage error from which a local fault matters

@@ -10,13 +10,14 @@ from torch import Tensor
 
 from probot_lib.columns.matching import Array, Table
 from probot_lib.diagnostics.blocks import join_blocks
-from probot_lib.diagnostics.ranks import Tarp, pit
+from probot_lib.diagnostics.ranks import Tarp
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.prediction import Prediction
 from probot_lib.predictive.streams import stream, stream_seed
 from probot_lib.predictive.truths import testable_truth
 from probot_lib.scores.baseline import baseline_crps, baseline_nll
+from probot_lib.scores.pit import pit
 
 _INTERVAL_ROWS = 250  # as many error bars as a plot can show
 _EXAMPLE_DRAWS = 4000

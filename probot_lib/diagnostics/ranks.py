@@ -1,4 +1,4 @@
-"""Ranks of the truth within a prediction. Each is uniform on (0, 1) when the prediction is right."""
+"""TARP: joint ranks of the truth within a prediction. Each is uniform on (0, 1) when that is right."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -19,16 +19,6 @@ from probot_lib.predictive.truths import testable_truth
 
 _SCALE_DRAWS = 2000
 _LAST_DRAWN: WeakKeyDictionary[Prediction, dict[tuple, Array]] = WeakKeyDictionary()
-
-
-def pit(pred: Prediction, y: Table, *, seed: int | None = 0) -> Array:
-    """The probability integral transform F(y) of each target, (N, D).
-
-    It is randomised where the CDF has steps. It is NaN for a missing truth, an unanswered row and a constant.
-    """
-    truth, generator = testable_truth(pred, y, seed), torch_stream(seed, "pit")
-    ranks = pred.map(lambda part, y: part.pit(y, generator), truth)
-    return np.where(np.isnan(truth), np.nan, ranks)
 
 
 def tarp_projection(pred: Prediction, y: Table, *, seed: int | None = 0, samples: int = 1000) -> Array:

@@ -9,7 +9,7 @@ import pandas as pd
 from probot_lib.diagnostics.blocks import block
 from probot_lib.diagnostics.dependence import Dependence, worst_dependence
 from probot_lib.diagnostics.faults import Fault, measure_fault
-from probot_lib.diagnostics.uniformity import TESTS_PER_COLUMN, Uniformity, ks_band, uniformity
+from probot_lib.scores.uniformity import TESTS_PER_COLUMN, Uniformity, ks_band, uniformity
 
 FALSE_ALARMS = 0.05  # over all tests together
 TOLERANCE = 0.03  # the coverage error from which a fault matters

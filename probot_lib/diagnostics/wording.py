@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from probot_lib.diagnostics.faults import WRONG_SHAPE, Fault
 from probot_lib.diagnostics.gain import Gain
-from probot_lib.diagnostics.uniformity import TAIL, Uniformity
 from probot_lib.diagnostics.verdict import MIN_ROWS, TOLERANCE, Verdict
+from probot_lib.errors import listing
+from probot_lib.scores.uniformity import TAIL, Uniformity
 
 _NAMED = 3  # targets that get a sentence of their own
-_LISTED = 8
 _COARSE = 0.1  # a resolution from which the headline warns of few rows
 
 
@@ -55,12 +55,6 @@ def change(metrics: Mapping[str, float]) -> str:
         "Recalibration took the 90% coverage of these rows from {coverage_before:.1%} to {coverage:.1%}, and "
         "the worst PIT KS distance from {pit_ks_max_before:.3f} to {pit_ks_max:.3f}."
     ).format(**metrics)
-
-
-def listing(names: Sequence[str]) -> str:
-    """List the first few names and count the rest."""
-    rest = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(names[:_LISTED]) + rest
 
 
 def _failed_targets(verdict: Verdict) -> list[str]:

@@ -40,9 +40,8 @@ def choose_correction(
     """
     pred = inverse.predict(data)
     observed = likelihood.data(data)
-    rows = np.flatnonzero(~pred.outside & ~observed.isnan().any(1).numpy())[
-        :_MOST_ROWS
-    ]  # as would be corrected
+    correctable = ~pred.outside & ~observed.isnan().any(1).numpy()
+    rows = np.flatnonzero(correctable)[:_MOST_ROWS]
     if len(rows) < _FEWEST_ROWS:
         return Correction(reason="there are too few held-out simulations to test a correction")
     truth = torch.tensor(pred.align(theta)[rows])

@@ -15,7 +15,7 @@ from probot_lib.inference.pair import Pair
 from probot_lib.inference.prior import Prior
 from probot_lib.models.model import load
 from probot_lib.simulators.priors import PriorEntry
-from probot_lib.tables.write import whole_file
+from probot_lib.system.files import whole_file
 
 _MODELS, _PRIOR = ("forward.probot", "inverse.probot"), "prior.json"
 _JOINT_NORMAL = "multivariate_normal"

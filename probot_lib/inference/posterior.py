@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from probot_lib.inference.export import to_arviz
 from probot_lib.inference.proposal import Particles, Sampler
 from probot_lib.predictive.distribution import Distribution, RowIndex
 from probot_lib.predictive.draws import Draws
-from probot_lib.predictive.prediction import Prediction
+from probot_lib.predictive.prediction import Prediction, plain_fields
 
 _MOST_PROPOSALS_A_DRAW = 8
 _EFFECTIVE_A_DRAW = 1.5  # with fewer, resampling repeats many draws
@@ -40,8 +40,8 @@ class Posterior(Prediction):
     @classmethod
     def reached(cls, pred: Prediction, ess: Array, reason: NDArray[np.object_]) -> "Posterior":
         """`pred` with its account. The rows that have an effective sample size are the corrected ones."""
-        shared = {part.name: getattr(pred, part.name) for part in fields(Prediction)}
-        return cls(**shared, method=np.where(np.isnan(ess), "inverse", "corrected"), ess=ess, reason=reason)
+        method = np.where(np.isnan(ess), "inverse", "corrected")
+        return cls(**plain_fields(pred), method=method, ess=ess, reason=reason)
 
     def to_arviz(self, draws: int = 4000, seed: int | None = 0) -> Any:
         """An `InferenceData` of one chain. Several rows lie along its dimension `observation`."""

@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import safetensors
@@ -14,6 +12,7 @@ import safetensors.torch
 from torch import Tensor
 
 from probot_lib.errors import ProBotError
+from probot_lib.system.files import whole_file
 
 Built = TypeVar("Built")
 Description = dict[str, Any]
@@ -31,14 +30,8 @@ def write(
 ) -> None:
     """Write one file, whole or not at all."""
     text = json.dumps({"kind": kind, "format": version, "checksum": _checksum(tensors), **description})
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".probot-") as folder:
-        with (draft := Path(folder, "model")).open("wb") as file:
-            file.write(safetensors.torch.save(tensors, {"probot": text}))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+    with whole_file(Path(path)) as file:
+        file.write(safetensors.torch.save(tensors, {"probot": text}))
 
 
 def read(

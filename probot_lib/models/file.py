@@ -1,4 +1,4 @@
-"""What a model file holds. See docs/library.md."""
+"""What a model file holds. See docs/formats.md."""
 
 from dataclasses import fields, is_dataclass, replace
 from os import PathLike

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+import torch
 from torch import Generator, Tensor, nn
 
+from probot_lib.columns.matching import Array
 from probot_lib.models.residual_noise import ResidualNoise
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.settings import ModelSettings
@@ -51,3 +53,8 @@ class Head(nn.Module):
         """The first member's last hidden layer, (N, H)."""
         network = self.get_submodule("network")
         return network.hidden(features.T.expand(len(network.last), -1, -1))[0].T  # type: ignore
+
+    @torch.no_grad()
+    def frozen_points(self, features: Tensor) -> Array:
+        """What a linear head sees: that layer, and then the features."""
+        return torch.cat([self.hidden(features), features], 1).double().numpy()

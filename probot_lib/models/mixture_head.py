@@ -15,8 +15,6 @@ from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ModelSettings
 
 _LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
-_WIDENINGS = torch.linspace(1, 1.5, 21, dtype=torch.float64)
-_NARROWINGS = torch.linspace(0.6, 0.975, 16, dtype=torch.float64)
 _STARTING_ROWS = 20_000
 _LOG_OUTLIER_WIDENING = math.log(6)
 
@@ -69,19 +67,7 @@ class MixtureNetwork(Head):
 
     def predict(self, features: Tensor) -> Distribution:
         pooled = super().predict(features)
-        return pooled if self.widening == 1 else _widened(pooled, self.widening)
-
-    def widen_for(self, x: Tensor, y: Tensor, weights: Tensor | None) -> float:
-        """Stretch predictions about their means by the factor that suits these held-out rows best.
-
-        On a small table the best epoch has already learnt some of the noise, and so is too narrow.
-        Under Monte Carlo dropout it may be too wide: the sds learn the masks' noise, and draws add it again.
-        """
-        factors = torch.cat([_NARROWINGS, _WIDENINGS]) if self.settings.epistemic == "dropout" else _WIDENINGS
-        pooled, y = super().predict(x), y.double()
-        scores = torch.stack([_widened(pooled, factor).log_prob(y) for factor in factors])
-        self.widening.copy_(factors[(scores if weights is None else scores * weights).sum(1).argmax()])
-        return float(self.widening)
+        return pooled if self.widening == 1 else widened(pooled, self.widening)
 
     @torch.no_grad()
     def start_from(self, x: Tensor, y: Tensor, jitter: float) -> None:
@@ -128,7 +114,7 @@ class MixtureNetwork(Head):
         return self.basis.expand(*means.shape[:2], -1, -1) @ means, log_sd + diagonal.log(), slopes
 
 
-def _widened(distribution: Distribution, factor: Tensor) -> Distribution:
+def widened(distribution: Distribution, factor: Tensor) -> Distribution:
     return distribution.affine((1 - factor) * distribution.moments[0], factor.expand(distribution.shape[1]))
 
 

@@ -14,17 +14,16 @@ from torch import Tensor
 
 from probot_lib.calibration import conformal, recalibration
 from probot_lib.calibration.novelty import Novelty
-from probot_lib.columns.inputs import Flags
-from probot_lib.columns.matching import Table, as_frame, as_numbers, match
+from probot_lib.columns.matching import Flags, Table, as_frame, as_numbers, match
 from probot_lib.columns.scalers import Scalers
 from probot_lib.errors import ProBotError, suggest
+from probot_lib.models import adaptation
 from probot_lib.models.head import Head
 from probot_lib.models.target_map import TargetMap
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.local_map import LocalMap
-from probot_lib.predictive.prediction import Deferred, Prediction
+from probot_lib.predictive.prediction import Deferred, Prediction, held_if_small
 from probot_lib.settings import ModelSettings
-from probot_lib.shift import adaptation, label_shift
 from probot_lib.shift.label_shift import LabelShift
 from probot_lib.shift.linear_head import LinearHead
 
@@ -73,9 +72,7 @@ class Model:
     def predict(self, x: Table) -> Prediction:
         """One distribution for each row of `x`; after `conformalize`, with its region."""
         features, answered, outside = self.scalers.encode(x)
-        source = recalibration.held_if_small(
-            Deferred(self.distribution, torch.from_numpy(features), self._row_size)
-        )
+        source = held_if_small(Deferred(self.distribution, torch.from_numpy(features), self._row_size))
         constant = ~np.array(self.target_map.varies)
         pred = Prediction(source, self.targets, answered, outside, constant, self.target_map.recording)
         outside |= self.ordinary.flagged(features, pred)  # `pred` holds this very array
@@ -123,7 +120,7 @@ class Model:
 
     def transport(self, x: Table, source: Table | Prediction, *, strength: float = 1.0) -> "Model":
         """A copy for the population of these unlabelled rows. See `probot_lib.transport`."""
-        return label_shift.transport_model(self, x, source, strength=strength)
+        return adaptation.transport(self, x, source, strength=strength)
 
     def conformalize(
         self,
@@ -182,11 +179,15 @@ class Model:
         """For inputs that `scalers` has encoded."""
         distribution = self.target_map.restore(features, self.network.predict(features))
         for repair in self.repairs:
-            if isinstance(repair, LinearHead | LabelShift):
-                distribution = repair.apply(distribution, self, features)
-                continue
-            own = repair.at(self._points(features, repair.space)) if isinstance(repair, LocalMap) else repair
-            distribution = own.apply(distribution)
+            match repair:
+                case LinearHead():
+                    distribution = repair.apply(distribution, self.network.frozen_points(features))
+                case LabelShift():
+                    distribution = repair.apply(distribution, self.ordinary, features)
+                case LocalMap():
+                    distribution = repair.at(self._points(features, repair.space)).apply(distribution)
+                case _:
+                    distribution = repair.apply(distribution)
         return distribution
 
     @torch.no_grad()

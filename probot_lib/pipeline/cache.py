@@ -10,11 +10,11 @@ from pathlib import Path
 from uuid import uuid4
 
 from probot_lib.errors import ProBotError, suggest
-from probot_lib.pipeline.locks import AT_ONCE, locked
 from probot_lib.pipeline.simulation import shard_folder_of, shard_folders
 from probot_lib.pipeline.stage import Output
 from probot_lib.pipeline.store import Store, matches
 from probot_lib.pipeline.workdir import Workdir
+from probot_lib.system.locks import AT_ONCE, locked
 
 
 @dataclass(frozen=True)

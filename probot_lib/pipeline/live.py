@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from uuid import UUID, uuid4
 
-from probot_lib.pipeline.locks import AT_ONCE, SHARED, locked
 from probot_lib.pipeline.store import Store
 from probot_lib.pipeline.workdir import Workdir
+from probot_lib.system.locks import AT_ONCE, SHARED, locked
 
 LIVE_TAG = "probot.live"
 _RECORD = "record.json"

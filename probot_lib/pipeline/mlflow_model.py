@@ -20,8 +20,8 @@ import pandas as pd
 import yaml
 
 from probot_lib.models.model import Model, load
-from probot_lib.pipeline.source import PACKAGE, Module, digest, own_modules
 from probot_lib.predictive.prediction import SUMMARY
+from probot_lib.system.source import PACKAGE, Module, digest, own_modules
 
 _DATA = "model.probot"
 _FLAG = "outside"

@@ -10,10 +10,10 @@ from subprocess import Popen
 import httpx
 
 from probot_lib.errors import ProBotError
-from probot_lib.pipeline.children import exit_with_parent, start_child, stop_child
 from probot_lib.pipeline.environment import NO_TELEMETRY
 from probot_lib.pipeline.server import listen
 from probot_lib.pipeline.workdir import Workdir
+from probot_lib.system.children import exit_with_parent, start_child, stop_child
 
 
 @contextmanager

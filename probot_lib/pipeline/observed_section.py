@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from probot_lib.errors import listing
 from probot_lib.inference.posterior import Posterior
 from probot_lib.inference.predictive_check import PredictiveCheck
 from probot_lib.plots.gallery import Plot
@@ -40,7 +41,7 @@ def account(
 def section(accounts: list[Account], plots: list[Plot], *, rows: int, draws: int, new_prior: bool) -> Any:
     """The findings that `write_page` shows."""
     warnings = [
-        f"{text}: observation {_listing(flagged)}."
+        f"{text}: observation {listing(flagged, 20)}."
         for flag, text in _WARNINGS.items()
         if (flagged := [each["observation"] for each in accounts if each[flag]])
     ]
@@ -76,10 +77,6 @@ def _lines(told: Account) -> list[dict[str, Any]]:
         for name, own in told["parameters"].items()
     ]
     return [lines[0] | about, *lines[1:]]
-
-
-def _listing(rows: list[int]) -> str:
-    return ", ".join(map(str, rows[:20])) + (f" and {len(rows) - 20:,} more" if len(rows) > 20 else "")
 
 
 def _number(value: float) -> float | None:

@@ -11,8 +11,9 @@ from typing import Any
 
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.stage import File, Output, Stage
+from probot_lib.system.files import whole_file
 from probot_lib.tables.read import FORMATS, table_suffix
-from probot_lib.tables.write import check_output, whole_file
+from probot_lib.tables.write import check_output
 
 COUNTS = "counts.json"
 
@@ -47,7 +48,7 @@ class Partition:
 
 
 def predict_partition(folder: Path, model: Path, table: Path, name: str, **options: Any) -> None:
-    from probot_lib.tables.predict import predict_file
+    from probot_lib.predicting import predict_file
 
     written = predict_file(model, table, folder / name, **options)
     (folder / COUNTS).write_text(json.dumps(written.counts))

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.environment import NO_TELEMETRY, no_telemetry
-from probot_lib.pipeline.locks import SHARED, is_locked, locked
 from probot_lib.pipeline.workdir import Workdir
+from probot_lib.system.locks import SHARED, is_locked, locked
 
 USERS_LOCK = "users.lock"
 _SERVER_LOCK = "server.lock"  # held by the server, and holds its address

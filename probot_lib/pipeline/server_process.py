@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from probot_lib.pipeline.locks import locked
 from probot_lib.pipeline.server import USERS_LOCK
 from probot_lib.pipeline.workdir import Workdir
+from probot_lib.system.locks import locked
 
 _SECONDS_TO_STOP = 10
 

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from probot_lib.errors import ProBotError
-from probot_lib.pipeline.locks import locked
-from probot_lib.pipeline.source import digest
 from probot_lib.pipeline.stage import File, Output, Stage
 from probot_lib.pipeline.store import Store
 from probot_lib.pipeline.study import Study
 from probot_lib.simulators.code import ImportLog, SimulatorCode, existing_file
 from probot_lib.simulators.priors import PriorEntry
 from probot_lib.simulators.settings import SimulatorSettings
+from probot_lib.system.locks import locked
+from probot_lib.system.source import digest
 
 # These stand in for ProBot's own code in the keys, so that an upgrade keeps what took days to simulate.
 SHARD_FORMAT = "1"  # raise it only if old shards can no longer be used
@@ -83,7 +83,7 @@ class Simulation:
         settings["function"] = f"{self.code.module}:{self.code.function}"
         return Stage(
             NAME,
-            "probot_lib.simulators.stage:write_tables",
+            "probot_lib.pipeline.stages.simulate:write_tables",
             arguments={"simulator": settings, "prior": self.prior, "seed": self.seed},
             options={"simulation": self, **options},
             code={**self.digests, "simulation format": f"{SHARD_FORMAT}.{TABLE_FORMAT}"},
@@ -94,7 +94,7 @@ class Simulation:
 def failures_stage(simulated: Output) -> Stage:
     """Return the stage that writes failures.json. Unlike the simulations, it follows ProBot's code."""
     tables = {name: simulated[f"{name}.parquet"] for name in ("train", "test", "failures")}
-    return Stage("failures", "probot_lib.simulators.summary:write_summary", tables, inline=True)
+    return Stage("failures", "probot_lib.pipeline.stages.failures:write_summary", tables, inline=True)
 
 
 def shard_folders(store: Store) -> list[Path]:

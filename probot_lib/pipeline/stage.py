@@ -14,8 +14,9 @@ from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
-from probot_lib.pipeline.source import module_digests
+from probot_lib.system.source import module_digests
 
+STAGES = "probot_lib.pipeline.stages"  # the package of their functions
 NUMERIC_LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "torch")
 _READING_CODE = threading.Lock()  # tasks that start together would each parse every module
 

@@ -13,9 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from probot_lib.errors import ProBotError
-from probot_lib.pipeline.locks import AT_ONCE, locked
+from probot_lib.errors import ProBotError, listing
 from probot_lib.pipeline.stage import File, Output, Recipe, Stage, differences, key_of
+from probot_lib.system.locks import AT_ONCE, locked
 
 MANIFEST = "manifest.json"
 _PARTIAL = "partial-"
@@ -130,7 +130,7 @@ class Store:
             return "no output yet"
         nearest = min(earlier, key=lambda old: len(differences(old, recipe)))
         changes = [(part, differences(nearest[part], recipe[part])) for part in recipe]
-        told = [f"{part} changed: {_first_few(names)}" for part, names in changes if names]
+        told = [f"{part} changed: {listing(names, 3)}" for part, names in changes if names]
         return "; ".join(told) or "settings changed: their order"
 
 
@@ -152,10 +152,6 @@ def read_output(folder: Path) -> Output | None:
 def _latest_first(stage_folder: Path, most: int = 50) -> Iterator[Output]:
     folders = sorted(stage_folder.glob("*/"), key=os.path.getmtime, reverse=True)
     return filter(None, map(read_output, folders[:most]))
-
-
-def _first_few(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _digests(folder: Path) -> dict[str, str]:

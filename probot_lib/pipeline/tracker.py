@@ -9,8 +9,8 @@ from pathlib import Path
 
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.environment import no_telemetry
-from probot_lib.pipeline.locks import locked
 from probot_lib.pipeline.workdir import Workdir
+from probot_lib.system.locks import locked
 
 with no_telemetry():
     from mlflow import MlflowClient

@@ -52,9 +52,8 @@ class TrackedRun:
         """Log training curves as they grow, in batches."""
         self._waiting |= _curves(stage, [item["history"] for item in news if "history" in item])
         if self._waiting and time.monotonic() - self._last_sent > _SECONDS_BETWEEN_CURVES:
-            with suppress(
-                Exception
-            ):  # a tracking server's hiccup must not end the training; `publish` retries
+            # A tracking server's hiccup must not end the training; `publish` retries.
+            with suppress(Exception):
                 self.log(points=self._waiting)
                 self._waiting = {}
             self._last_sent = time.monotonic()

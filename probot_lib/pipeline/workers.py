@@ -14,9 +14,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from probot_lib.errors import ProBotError
-from probot_lib.pipeline.children import exit_with_parent, start_child, stop_child
 from probot_lib.pipeline.environment import NO_TELEMETRY
 from probot_lib.pipeline.stage import Stage
+from probot_lib.system.children import exit_with_parent, start_child, stop_child
 
 # Sums come out in the same order on any number of cores, and workers do not crowd each other.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from probot_lib.diagnostics.uniformity import ks_band, ks_distance
 from probot_lib.plots.mosaic import BAND, BLUE, ORANGE, SOFT, Mosaic, Panel
 from probot_lib.plots.scale import UNIT, Scale
+from probot_lib.scores.uniformity import ks_band, ks_distance
 
 _LEVELS = np.linspace(0, 1, 201)
 

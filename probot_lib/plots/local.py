@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 
 from probot_lib.columns.geometry import relevance
 from probot_lib.diagnostics.local import LocalPit
-from probot_lib.diagnostics.uniformity import LEVEL, central_levels, ks_band, ks_distance
 from probot_lib.plots.mosaic import BAND, BLUE, INK, ORANGE, PALE_BLUE, RULE, Mosaic, Panel, segments
 from probot_lib.plots.scale import UNIT, Scale
+from probot_lib.scores.uniformity import LEVEL, central_levels, ks_band, ks_distance
 
 MOST_REGIONS = 6
 _COLOURS = (BLUE, ORANGE, "#1a7f55", "#8e5bb5", "#b8860b", "#c2457e")

@@ -69,3 +69,8 @@ class Draws(Distribution):
         count, errors = len(self.values), self._sorted - y[..., None]
         rank_weights = torch.arange(1 - count, count, 2, dtype=y.dtype) / (count * (count - 1))
         return errors.abs().mean(-1) - errors @ rank_weights
+
+
+def distinct_draws(part: Distribution, samples: int, generator: Generator) -> Tensor:
+    # A stored draw that came twice would bend the ranks.
+    return part.sample(min(samples, len(part.values)) if isinstance(part, Draws) else samples, generator)

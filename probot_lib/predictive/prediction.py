@@ -2,25 +2,25 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from probot_lib.columns.matching import Array, Table, as_matrix, default_names, match
+from probot_lib.columns.matching import Array, Flags, Table, as_matrix, default_names, match
 from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
 from probot_lib.predictive.distribution import Distribution, RowIndex
 from probot_lib.predictive.recording import Recording
 
-Flags = NDArray[np.bool_]
 SUMMARY = ("mean", "sd", "q05", "q50", "q95")
 _CHUNK_VALUES = 2**19  # small enough to stay in the processor's cache
+_MOST_VALUES_HELD = 2**24  # a larger prediction is rebuilt chunk by chunk whenever it is read
 _POINT_THRESHOLDS = {"top": 0.0, "average": 1.0}
 
 
@@ -209,6 +209,22 @@ class Prediction:
             result = torch.cat([work(self.distribution, part) for part in parts]).numpy()
             return np.where(self.answered[0], result, np.nan)
         return self.map(work, self.align(values.repeat(len(self), 0) if len(values) == 1 else values))
+
+
+def held_if_small(rows: Deferred) -> Distribution | Deferred:
+    return rows.build() if len(rows) * rows.row_size <= _MOST_VALUES_HELD else rows
+
+
+def rebuilt(pred: Prediction, make: Callable[[Tensor], Distribution]) -> Prediction:
+    """A plain prediction for the same rows, whose distributions `make` builds from row indices."""
+    rows = torch.arange(len(pred))
+    source = held_if_small(Deferred(make, rows, make(rows[:1]).row_size))
+    return replace(Prediction(**plain_fields(pred)), source=source)
+
+
+def plain_fields(pred: Prediction) -> dict[str, Any]:
+    """Without those that a subclass adds, such as a region."""
+    return {field.name: getattr(pred, field.name) for field in fields(Prediction)}
 
 
 def torch_generator(seed: int | None) -> torch.Generator:

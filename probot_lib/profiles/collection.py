@@ -121,7 +121,7 @@ class Profiles(Mapping[Label, Profile]):
 
     def plot(self, ids: Sequence[Label] | None = None, *, level: float = 0.9) -> "Figure":
         """A panel for each of these profiles; by default the first 16."""
-        from probot_lib.plots.profiles import plot_profiles
+        from probot_lib.profiles.plot import plot_profiles
 
         chosen = (
             [ids]

@@ -1,4 +1,4 @@
-"""The profile file: measurements and weights in the container of all models. See docs/profiles.md."""
+"""The profile file: measurements and weights in the container of all models. See docs/formats.md."""
 
 from os import PathLike
 

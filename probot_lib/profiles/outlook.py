@@ -12,11 +12,11 @@ import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
-from probot_lib.columns.matching import Array
+from probot_lib.columns.matching import Array, Flags
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.predictive.covariance import Diagonal
 from probot_lib.predictive.mixture import Mixture
-from probot_lib.predictive.prediction import Deferred, Flags, Prediction
+from probot_lib.predictive.prediction import Deferred, Prediction
 from probot_lib.profiles.departure import SHARES
 
 Interval = Literal["predictive", "t", "quantile"]

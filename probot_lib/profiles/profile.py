@@ -108,7 +108,7 @@ class Profile:
 
     def plot(self, *, level: float = 0.9) -> "Figure":
         """The measurements, the members, their mean and the interval, with depth downwards."""
-        from probot_lib.plots.profiles import plot_profiles
+        from probot_lib.profiles.plot import plot_profiles
 
         return plot_profiles({"": self}, level)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from probot_lib.columns.matching import Array, Table
-from probot_lib.diagnostics.ranks import pit
 from probot_lib.predictive.prediction import Prediction
+from probot_lib.scores.pit import pit
 
 _LEVELS = np.linspace(0.05, 0.95, 19)
 _BINS = 20

@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from probot_lib.columns.matching import Array, Table
-from probot_lib.diagnostics.comparison import distinct_draws
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.distribution import Distribution
+from probot_lib.predictive.draws import distinct_draws
 from probot_lib.predictive.prediction import Prediction
 from probot_lib.predictive.streams import torch_stream
 from probot_lib.predictive.truths import testable_truth

@@ -1,25 +1,21 @@
 """Transport of forecasts to a population in which the target's distribution has changed."""
 
-from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from probot_lib.calibration.recalibration import held_if_small
+from probot_lib.calibration.novelty import Novelty
 from probot_lib.columns.matching import Array, Table
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.draws import Draws
-from probot_lib.predictive.prediction import Deferred, Prediction
+from probot_lib.predictive.prediction import Prediction, rebuilt
 from probot_lib.shift.moved import Moved
 from probot_lib.shift.ratios import bin_edges, log_ratios
 from probot_lib.shift.reweighted import Reweighted, levels_at
 from probot_lib.shift.unwarped import unwarped
-
-if TYPE_CHECKING:
-    from probot_lib.models.model import Model
 
 FEWEST_ROWS = 20
 _MOST_ROWS = 20_000  # more would not sharpen the estimate
@@ -40,20 +36,7 @@ def transport(pred: Prediction, source: Table | Prediction, *, strength: float =
     def make(rows: Tensor) -> Distribution:
         return shift.reweight(pred.source[rows].build())
 
-    rows = torch.arange(len(pred))
-    plain = Prediction(*(getattr(pred, field.name) for field in fields(Prediction)))  # without any region
-    return replace(plain, source=held_if_small(Deferred(make, rows, make(rows[:1]).row_size)))
-
-
-def transport_model(
-    model: "Model", x: Table, source: Table | Prediction, *, strength: float = 1.0
-) -> "Model":
-    """See `Model.transport`."""
-    if model.repairs and isinstance(model.repairs[-1], LabelShift):
-        model = replace(model, repairs=model.repairs[:-1])
-    shift = LabelShift.fit(model.predict(x), source, strength)
-    notes = model.notes | {"transport": shift.describe()}
-    return replace(model, repairs=[*model.repairs, shift], notes=notes, regions=None, region_group=None)
+    return rebuilt(pred, make)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +67,9 @@ class LabelShift:
             f"and the highest {self.ratios[-1]:.2g} times."
         )
 
-    def apply(self, distribution: Distribution, model: "Model", features: Tensor) -> Distribution:
+    def apply(self, distribution: Distribution, known: Novelty, features: Tensor) -> Distribution:
         """Reweight, and widen the rows that lie past the model's threshold of distance from its data."""
-        moved, known = self.reweight(distribution), model.ordinary
+        moved = self.reweight(distribution)
         if known.support is None or "distance" not in known.thresholds:
             return moved
         beyond = np.nan_to_num(known.support.distance(features.numpy())) / known.thresholds["distance"] - 1

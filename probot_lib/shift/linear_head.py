@@ -1,20 +1,15 @@
 """A Bayesian linear head on a model's frozen features, fitted to its errors on rows from a new source."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from probot_lib.columns.matching import Array
 from probot_lib.limits import check_memory
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.shift.moved import Doubted
 from probot_lib.shift.regression import average
-
-if TYPE_CHECKING:
-    from probot_lib.models.model import Model
 
 # Prior sds of an offset, a gain on the old mean, a trend in the inputs, and a change in the hidden layer.
 _PRIORS = np.array(
@@ -62,8 +57,8 @@ class LinearHead:
         fits = [_fit_target(rows, d, inputs, scale) for d, scale in enumerate(scales)]
         return cls(rows, *(np.array(part) for part in zip(*fits, strict=True)))
 
-    def apply(self, distribution: Distribution, model: "Model", features: Tensor) -> Distribution:
-        return distribution.beneath_warps(lambda old: self.correct(old, frozen_points(model, features)))
+    def apply(self, distribution: Distribution, points: Array) -> Distribution:
+        return distribution.beneath_warps(lambda old: self.correct(old, points))
 
     def correct(self, old: Distribution, points: Array) -> Distribution:
         """The new distribution on the real line, for rows at these (N, H) points."""
@@ -75,11 +70,6 @@ class LinearHead:
             variance[:, d] = (design @ self.covariances[d] * design).sum(1)
         parts = (means + change, self.kept, self.added, np.sqrt(variance.clip(min=0)))
         return Doubted.of(old, *(torch.tensor(part) for part in parts))
-
-
-@torch.no_grad()
-def frozen_points(model: "Model", features: Tensor) -> Array:
-    return torch.cat([model.network.hidden(features), features], 1).double().numpy()
 
 
 def _design(means: Array, points: Array) -> Array:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from probot_lib.errors import ProBotError, suggest
-from probot_lib.pipeline.source import PACKAGE, Module, digest, find_module, follow_imports, read_module
+from probot_lib.system.source import PACKAGE, Module, digest, find_module, follow_imports, read_module
 
 _STANDARD_LIBRARY = Path(os.__file__).resolve().parent
 

@@ -14,8 +14,8 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from probot_lib.errors import ProBotError, suggest
-from probot_lib.pipeline.source import digest
 from probot_lib.simulators.code import SimulatorCode
+from probot_lib.system.source import digest
 
 
 def compile_from_source(code: SimulatorCode, compiled: Callable[[str, Path, str], None]) -> None:

@@ -15,9 +15,9 @@ from multiprocessing.connection import Pipe, wait
 import numpy as np
 
 from probot_lib.errors import ProBotError
-from probot_lib.pipeline.children import start_child, stop_child
 from probot_lib.simulators.calls import Call, Failure, Outcome
 from probot_lib.simulators.code import SimulatorCode
+from probot_lib.system.children import start_child, stop_child
 
 Order = tuple[Call, np.ndarray]
 

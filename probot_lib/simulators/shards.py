@@ -12,8 +12,8 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from probot_lib.pipeline.source import digest
 from probot_lib.simulators.calls import Call, Failure, Outcome
+from probot_lib.system.source import digest
 
 ROWS_PER_SHARD = 10_000
 _NUMBERS = pa.large_list(pa.float64())

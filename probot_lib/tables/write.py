@@ -1,13 +1,11 @@
 """Write a table in batches, so that the file appears whole or not at all."""
 
 import gzip
-import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
-from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from probot_lib.errors import ProBotError
+from probot_lib.system.files import whole_file
 from probot_lib.tables.cells import NUMBER, matches
 from probot_lib.tables.read import table_suffix
 
@@ -34,28 +33,6 @@ def check_output(path: Path, sources: Iterable[Path]) -> None:
             )
     if not path.name.lower().endswith(SUFFIXES):
         raise ProBotError(f"The output {path} has no known format. End it in one of {', '.join(SUFFIXES)}.")
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[IO[bytes]]:
-    """Open a hidden file beside `path`, which takes its place only if the block ends well."""
-    target = path.resolve()
-    draft = target.with_name(f".probot-{uuid4().hex[:12]}.part")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise ProBotError(
-            f"Could not write {path}: {error.strerror or error}. Choose a folder that you may write to and "
-            "that has room."
-        ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 @contextmanager

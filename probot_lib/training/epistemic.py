@@ -18,13 +18,13 @@ from probot_lib.predictive.prediction import torch_generator
 from probot_lib.training.examples import Examples
 from probot_lib.training.plan import Plan
 from probot_lib.training.session import Session, Trained
+from probot_lib.training.uncertainty.bayesian import BayesByBackprop
+from probot_lib.training.uncertainty.dropout import DropoutMasks
+from probot_lib.training.uncertainty.ivon import Ivon
+from probot_lib.training.uncertainty.laplace import LastLayerLaplace
+from probot_lib.training.uncertainty.source import Weights, WeightSource, flattened
+from probot_lib.training.uncertainty.swag import Swag
 from probot_lib.training.width import set_width
-from probot_lib.uncertainty.bayesian import BayesByBackprop
-from probot_lib.uncertainty.dropout import DropoutMasks
-from probot_lib.uncertainty.ivon import Ivon
-from probot_lib.uncertainty.laplace import LastLayerLaplace
-from probot_lib.uncertainty.source import Weights, WeightSource, flattened
-from probot_lib.uncertainty.swag import Swag
 
 _SPREADS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02, 0.01)
 _TOLERATED = 0.03  # nats a target that drawing the weights may cost on the validation rows

@@ -13,7 +13,7 @@ _thread_counts: list[int] = []  # one entry for each training under way; the fir
 
 
 def choose_device(name: str) -> torch.device:
-    """ "auto" is CUDA where there is one."""
+    """The name "auto" means CUDA where there is one."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, index = name.partition(":")

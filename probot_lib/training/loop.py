@@ -15,10 +15,9 @@ from probot_lib.errors import ProBotError
 from probot_lib.losses.objective import Loss
 from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.examples import Examples
-from probot_lib.training.optimiser import Optimiser
+from probot_lib.training.optimiser import Optimiser, Stepper
 from probot_lib.training.plan import Plan
 from probot_lib.training.validation import reported, validate
-from probot_lib.uncertainty.source import Stepper
 
 HistoryRow = dict[str, Any]
 Net = TypeVar("Net", bound=nn.Module)

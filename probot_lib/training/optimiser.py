@@ -1,7 +1,7 @@
 """Adam, optionally run in the eigenbasis of each layer's gradient covariance (SOAP; Vyas et al. 2024)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -9,6 +9,18 @@ from torch import Tensor
 _WIDEST_ROTATED = 256  # beyond this, a side's eigenvectors cost more than they save
 _REFRESH_EVERY = 20
 _CLIP = 3.0  # times a member's usual gradient norm
+
+
+class Stepper(Protocol):
+    """What the loop asks of an optimiser."""
+
+    steps: int
+
+    def step(self, gradients: Any, rate: float, weight_decay: float) -> None: ...
+
+    def state(self) -> dict[str, Any]: ...
+
+    def restore(self, state: dict[str, Any]) -> None: ...
 
 
 class Optimiser:

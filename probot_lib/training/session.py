@@ -16,8 +16,8 @@ from probot_lib.predictive.prediction import torch_generator
 from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.examples import Encoded, Examples
 from probot_lib.training.loop import HistoryRow, Loop
+from probot_lib.training.optimiser import Stepper
 from probot_lib.training.plan import Plan
-from probot_lib.uncertainty.source import Stepper
 
 
 class Trained(NamedTuple):

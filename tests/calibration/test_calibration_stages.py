@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 import probot_lib as pb
-from probot_lib.calibration.requested import _share_out
 from probot_lib.calibration.settings import CalibrationSettings
 from probot_lib.flows.plan import plan
+from probot_lib.pipeline.calibration import _share_out
 from probot_lib.pipeline.stage import File
 from probot_lib.pipeline.store import Store
 from probot_lib.pipeline.study import load_study

@@ -73,6 +73,6 @@ def test_mistakes_are_explained(check, table):
 
 
 def test_checking_imports_neither_prefect_nor_mlflow():
-    code = "import sys, probot_lib.cli.app, probot_lib.cli.check, probot_lib.diagnostics.check\n"
+    code = "import sys, probot_lib.cli.app, probot_lib.cli.check, probot_lib.checking\n"
     code += "sys.exit('prefect' in sys.modules or 'mlflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

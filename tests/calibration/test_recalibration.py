@@ -7,8 +7,8 @@ import pytest
 from scipy import integrate, stats
 
 import probot_lib as pb
-from probot_lib.calibration.auto import calibrate
 from probot_lib.predictive.local_map import LocalMap
+from probot_lib.training.calibrate import calibrate
 
 
 def hits(pred, y):

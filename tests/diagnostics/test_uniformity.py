@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from probot_lib.diagnostics.dependence import worst_dependence
-from probot_lib.diagnostics.uniformity import ks_distance, ks_p_value, uniformity
+from probot_lib.scores.uniformity import ks_distance, ks_p_value, uniformity
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)

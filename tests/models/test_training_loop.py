@@ -16,11 +16,11 @@ from probot_lib.models.heads import build_head
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ColumnSettings, ModelSettings
 from probot_lib.training import checkpoint
-from probot_lib.training.examples import Examples
+from probot_lib.training.examples import Examples, Rows
 from probot_lib.training.loop import Loop, window_has_stalled
 from probot_lib.training.optimiser import Optimiser
 from probot_lib.training.plan import Plan
-from probot_lib.training.train import Rows, train
+from probot_lib.training.train import train
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from probot_lib.pipeline.locks import is_locked, locked
+from probot_lib.system.locks import is_locked, locked
 
 pytestmark = pytest.mark.slow
 

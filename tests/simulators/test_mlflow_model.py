@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import probot_lib as pb
-from probot_lib.pipeline.children import stop_child
 from probot_lib.pipeline.environment import no_telemetry
 from probot_lib.pipeline.mlflow_model import save_mlflow_model
+from probot_lib.system.children import stop_child
 
 pytestmark = pytest.mark.slow
 

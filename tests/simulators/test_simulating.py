@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from probot_lib.pipeline.simulation import shard_folder_of, shard_folders
-from probot_lib.simulators.stage import plan_parts, simulate_part
+from probot_lib.pipeline.stages.simulate import plan_parts, simulate_part
 
 pytestmark = pytest.mark.slow
 

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from probot_lib.errors import ProBotError
-from probot_lib.pipeline import source
-from probot_lib.pipeline.source import module_digests
+from probot_lib.system import source
+from probot_lib.system.source import module_digests
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import torch
 from pandas.testing import assert_frame_equal
 
 import probot_lib as pb
+from probot_lib import predicting
 from probot_lib.errors import ProBotError
-from probot_lib.tables import predict
 
 READERS = {
     "parquet": pd.read_parquet,
@@ -24,8 +24,8 @@ READERS = {
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for module in ("predict", "binary"):
-        monkeypatch.setattr(f"probot_lib.tables.{module}.batch_rows", lambda columns: 64)
+    for module in ("predicting", "tables.binary"):
+        monkeypatch.setattr(f"probot_lib.{module}.batch_rows", lambda columns: 64)
     monkeypatch.setattr("probot_lib.tables.delimited.BLOCK_CHARACTERS", 2000)
 
 
@@ -155,7 +155,7 @@ def test_a_stop_midway_leaves_the_earlier_output(table_model, source, saved, fau
 
 def test_reading_runs_only_a_little_ahead_of_writing():
     read = []
-    results = predict._in_order(abs, (read.append(n) or n for n in range(100)))
+    results = predicting._in_order(abs, (read.append(n) or n for n in range(100)))
     assert all(result == n and len(read) <= n + 5 for n, result in enumerate(results))
     assert len(read) == 100
 

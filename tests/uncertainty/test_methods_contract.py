@@ -12,7 +12,8 @@ from probot_lib.columns.scalers import fit_scalers
 from probot_lib.pipeline.study import load_study
 from probot_lib.settings import ColumnSettings, ModelSettings
 from probot_lib.training import checkpoint, epistemic
-from probot_lib.training.train import Rows, train
+from probot_lib.training.examples import Rows
+from probot_lib.training.train import train
 
 EPISTEMIC = {
     "point ensemble": {"epistemic": "ensemble", "loss": "mse"},

@@ -8,11 +8,11 @@ from sklearn.linear_model import Ridge
 from probot_lib.models.heads import build_head
 from probot_lib.settings import ModelSettings
 from probot_lib.training.examples import Examples
-from probot_lib.uncertainty.bayesian import BayesByBackprop, kl_from_prior
-from probot_lib.uncertainty.dropout import DropoutMasks
-from probot_lib.uncertainty.ivon import Ivon
-from probot_lib.uncertainty.laplace import LastLayerLaplace
-from probot_lib.uncertainty.swag import Swag
+from probot_lib.training.uncertainty.bayesian import BayesByBackprop, kl_from_prior
+from probot_lib.training.uncertainty.dropout import DropoutMasks
+from probot_lib.training.uncertainty.ivon import Ivon
+from probot_lib.training.uncertainty.laplace import LastLayerLaplace
+from probot_lib.training.uncertainty.swag import Swag
 
 
 @pytest.fixture

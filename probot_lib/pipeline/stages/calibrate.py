@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from probot_lib.calibration.requested import calibrate_as_requested
 from probot_lib.calibration.settings import CalibrationSettings
 from probot_lib.models.model import Box, load
+from probot_lib.pipeline.calibration import calibrate_as_requested
 
 
 def calibrate(

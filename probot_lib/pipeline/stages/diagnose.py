@@ -8,8 +8,8 @@ import pandas as pd
 
 from probot_lib.diagnostics.parts import pit_table, sample_table, score_table, tarp_table
 from probot_lib.models.model import load
-from probot_lib.pipeline.source import digest
 from probot_lib.predictive.prediction import Prediction
+from probot_lib.system.source import digest
 
 _PARTS: dict[str, Any] = {
     "predict": score_table,

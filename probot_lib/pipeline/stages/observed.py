@@ -17,11 +17,11 @@ from probot_lib.models.model import Model
 from probot_lib.pipeline.observed_section import Account, account, section
 from probot_lib.plots.gallery import Plot
 from probot_lib.plots.observed import observed_plots
+from probot_lib.predictive.prediction import SUMMARY
 from probot_lib.simulators.priors import PriorEntry
 from probot_lib.tables.write import table_writer
 
 _MOST_PLOTTED = 4
-_STATISTICS = ("mean", "sd", "q05", "q50", "q95")
 
 
 def observed(
@@ -41,13 +41,13 @@ def observed(
     posterior = models.posterior(table, prior=new_prior, together=together, draws=draws, seed=seed)
     values, data = posterior.sample(draws, seed), models.forward.target_map.values(table)
     measured = pd.DataFrame(data, columns=models.forward.targets)
-    summary = posterior.summary(_STATISTICS).to_numpy().reshape(len(groups), -1, len(_STATISTICS))
+    summary = posterior.summary().to_numpy().reshape(len(groups), -1, len(SUMMARY))
     accounts: list[Account] = []
     plots: list[Plot] = []
     for row, group in enumerate(groups):
         own = pd.DataFrame(values[:, row], columns=posterior.names)
         check = _check(models.forward, own, measured[group], seed)
-        statistics = pd.DataFrame(summary[row], posterior.names, _STATISTICS)
+        statistics = pd.DataFrame(summary[row], posterior.names, SUMMARY)
         accounts.append(account(row, posterior, statistics, check))
         if check and len(plots) < 2 * _MOST_PLOTTED:
             plots += observed_plots(row, own, check)
@@ -70,7 +70,7 @@ def _write(
     )
     told = pd.DataFrame(accounts).drop(columns="parameters")
     with table_writer(folder / "summary.csv") as write:
-        write(pa.Table.from_pandas(told.join(posterior.summary(_STATISTICS)), preserve_index=False))
+        write(pa.Table.from_pandas(told.join(posterior.summary()), preserve_index=False))
     metrics = {
         "observations": len(told),
         "corrected": (told["method"] == "corrected").sum(),

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from probot_lib.diagnostics.page import FINDINGS
-from probot_lib.diagnostics.report import evaluate
 from probot_lib.inference.file import load_pair
 from probot_lib.inference.posterior import Posterior
+from probot_lib.report import evaluate
 
 _DRAWS = 500
 

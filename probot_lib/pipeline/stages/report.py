@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from probot_lib.diagnostics.regions import find_regions
-from probot_lib.diagnostics.report import Report
+from probot_lib.report import Report
 
 
 def report(

@@ -9,7 +9,7 @@ import pandas as pd
 from probot_lib.columns.scalers import Scalers
 from probot_lib.pipeline.progress import Progress, checkpoint_folder
 from probot_lib.settings import ModelSettings
-from probot_lib.training.train import Rows
+from probot_lib.training.examples import Rows
 from probot_lib.training.train import train as train_model
 
 

@@ -19,10 +19,10 @@ from probot_lib.diagnostics.metrics import ks_table, summarise, target_scores
 from probot_lib.diagnostics.page import FINDINGS, write_page
 from probot_lib.diagnostics.parts import pit_table, sample_table, score_table, tarp_table
 from probot_lib.diagnostics.regions import Regions, find_regions
-from probot_lib.diagnostics.uniformity import ks_distance
 from probot_lib.diagnostics.verdict import Verdict, judge
-from probot_lib.errors import ProBotError
+from probot_lib.errors import ProBotError, listing
 from probot_lib.predictive.prediction import Prediction
+from probot_lib.scores.uniformity import ks_distance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -208,5 +208,5 @@ class Report:
             "Never observed, so not tested": [name for name in self.pits if name not in self.verdict.targets],
         }
         return [f"{what}: {count:,}." for what, count in counts.items() if count] + [
-            f"{what}: {wording.listing(listed)}." for what, listed in names.items() if listed
+            f"{what}: {listing(listed)}." for what, listed in names.items() if listed
         ]

@@ -7,7 +7,7 @@ from torch import Generator, Tensor
 
 from probot_lib.models.head import Head
 from probot_lib.training.examples import Examples
-from probot_lib.uncertainty.source import Weights, normal_like
+from probot_lib.training.uncertainty.source import Weights, normal_like
 
 _PRIOR_PRECISION = 1.0
 _CHUNK_ROWS = 4096

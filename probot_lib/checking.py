@@ -8,9 +8,9 @@ import pandas as pd
 
 from probot_lib.calibration.recalibration import Method, describe, recalibrate
 from probot_lib.columns.matching import match
-from probot_lib.diagnostics.report import Report, evaluate
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.streams import stream
+from probot_lib.report import Report, evaluate
 from probot_lib.tables.predictions import Form, Layout
 from probot_lib.tables.read import TableReader, read_table
 

@@ -9,7 +9,7 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional
 
 from probot_lib.training.optimiser import Optimiser
-from probot_lib.uncertainty.source import Weights, normal_like
+from probot_lib.training.uncertainty.source import Weights, normal_like
 
 _STARTING_SD = 0.01
 _LOG_SD_PACE = 10  # times the means' rate, since a log sd has whole units to travel

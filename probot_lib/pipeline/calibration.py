@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from probot_lib.calibration.auto import calibrate
 from probot_lib.calibration.settings import CalibrationSettings
 from probot_lib.columns.split import split_rows
 from probot_lib.models.model import Model
+from probot_lib.training.calibrate import calibrate
 
 _FEWEST_TO_SHARE = 400  # half must still be enough for an automatic repair
 

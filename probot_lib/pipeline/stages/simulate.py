@@ -10,13 +10,13 @@ from typing import Any
 import pandas as pd
 
 from probot_lib.errors import ProBotError
-from probot_lib.pipeline.locks import is_locked, locked
+from probot_lib.pipeline.campaign import make_calls, missing_calls, planned_calls
 from probot_lib.pipeline.simulation import Simulation, shard_lock
 from probot_lib.simulators.calls import STREAMS, Call, Outcome
-from probot_lib.simulators.campaign import make_calls, missing_calls, planned_calls
 from probot_lib.simulators.patience import explain, usual_outcome
 from probot_lib.simulators.shards import compact_shards, read_shards
 from probot_lib.simulators.tables import conform, output_names, split_outcomes
+from probot_lib.system.locks import is_locked, locked
 
 Progress = Callable[..., None]
 

@@ -1,4 +1,4 @@
-"""Adapting a trained model to a new source from a few labelled rows."""
+"""Adapting a trained model to a new source from a few labelled rows, or to a new population from none."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -8,7 +8,9 @@ import torch
 
 from probot_lib.columns.matching import Array, Table
 from probot_lib.errors import ProBotError
-from probot_lib.shift.linear_head import Labelled, LinearHead, frozen_points
+from probot_lib.predictive.prediction import Prediction
+from probot_lib.shift.label_shift import LabelShift
+from probot_lib.shift.linear_head import Labelled, LinearHead
 from probot_lib.shift.unwarped import unwarped
 
 if TYPE_CHECKING:
@@ -31,6 +33,15 @@ def adapt(model: "Model", x: Table, y: Table, *, seed: int = 0) -> "Model":
     return replace(model, repairs=[*model.repairs, head], notes=notes, regions=None, region_group=None)
 
 
+def transport(model: "Model", x: Table, source: Table | Prediction, *, strength: float = 1.0) -> "Model":
+    """See `Model.transport`."""
+    if model.repairs and isinstance(model.repairs[-1], LabelShift):
+        model = replace(model, repairs=model.repairs[:-1])
+    shift = LabelShift.fit(model.predict(x), source, strength)
+    notes = model.notes | {"transport": shift.describe()}
+    return replace(model, repairs=[*model.repairs, shift], notes=notes, regions=None, region_group=None)
+
+
 def _labelled(model: "Model", x: Table, y: Table, seed: int) -> Labelled:
     pred, targets = model.predict(x), model.target_map
     _check_ranges(model, pred.align(y)[:, targets.varies])
@@ -44,7 +55,9 @@ def _labelled(model: "Model", x: Table, y: Table, seed: int) -> Labelled:
         )
     means, variances = pred[usable].map(lambda part: torch.stack(unwarped(part)[0].moments))
     features = torch.from_numpy(model.scalers.encode(x)[0][usable])
-    return Labelled(frozen_points(model, features), means, np.sqrt(variances), stretched[usable] - means)
+    return Labelled(
+        model.network.frozen_points(features), means, np.sqrt(variances), stretched[usable] - means
+    )
 
 
 def _check_ranges(model: "Model", labels: Array) -> None:

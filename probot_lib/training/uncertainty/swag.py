@@ -8,7 +8,7 @@ import torch
 from torch import Generator, Tensor
 
 from probot_lib.training.optimiser import Optimiser
-from probot_lib.uncertainty.source import Weights, flattened, normal_like, unflattened
+from probot_lib.training.uncertainty.source import Weights, flattened, normal_like, unflattened
 
 _RANK = 20
 

@@ -7,7 +7,7 @@ import torch
 from torch import Generator, Tensor
 
 from probot_lib.predictive.prediction import torch_generator
-from probot_lib.uncertainty.source import Weights, flattened, normal_like, unflattened
+from probot_lib.training.uncertainty.source import Weights, flattened, normal_like, unflattened
 
 _MOMENTUM = 0.9
 _LONGEST_STEP = 1.0  # times the rate, for any one weight

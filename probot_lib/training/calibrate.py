@@ -10,10 +10,10 @@ from scipy import special
 from probot_lib.calibration.novelty import Novelty
 from probot_lib.calibration.recalibration import held_out_pit
 from probot_lib.columns.matching import Array, Table, checked_weights
-from probot_lib.diagnostics.uniformity import central_levels
-from probot_lib.diagnostics.wording import listing
+from probot_lib.errors import listing
 from probot_lib.models.model import Model
 from probot_lib.predictive.pit_map import PitMap
+from probot_lib.scores.uniformity import central_levels
 
 _FALSE_ALARMS = 0.01
 _SMALLEST_THAT_MATTERS = 0.015  # a KS distance

@@ -6,7 +6,7 @@ import torch
 from torch import Generator, Tensor
 
 from probot_lib.models.network import Network
-from probot_lib.uncertainty.source import Weights
+from probot_lib.training.uncertainty.source import Weights
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What an epistemic method is to training: an optimiser for a last phase, and then a source of weights."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
 from torch import Generator, Tensor
@@ -15,18 +15,6 @@ class WeightSource(Protocol):
 
     def deviation(self, generator: Generator) -> Weights:
         """One draw for each member, less the centre."""
-
-
-class Stepper(Protocol):
-    """What the loop asks of an optimiser."""
-
-    steps: int
-
-    def step(self, gradients: Any, rate: float, weight_decay: float) -> None: ...
-
-    def state(self) -> dict[str, Any]: ...
-
-    def restore(self, state: dict[str, Any]) -> None: ...
 
 
 def normal_like(values: Tensor, generator: Generator) -> Tensor:
