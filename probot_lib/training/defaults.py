@@ -113,7 +113,7 @@ def refit_plans(chosen: ModelSettings, plan: Plan, best_epoch: int) -> list[Plan
     inputs matter to each output; they need Adam, since SOAP's rotations hide which weights are idle.
     """
     fixed = any(getattr(chosen, key) is not None for key in ("weight_decay", "l1", "epochs", "steps"))
-    if fixed or not plan.settings.weight_decay or best_epoch > plan.epochs / 2:
+    if fixed or not plan.settings.weight_decay or best_epoch > plan.epochs / 3:
         return []
     remedies: list[dict[str, Any]] = [{"weight_decay": 10 * plan.settings.weight_decay}]
     if chosen.optimiser != "soap" and not chosen.draws:

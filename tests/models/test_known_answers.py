@@ -249,22 +249,18 @@ def test_a_chosen_optimiser_is_kept_through_the_refit(rng):
     x = rng.normal(size=(400, 8))
     small = {"members": 1, "components": 1, "covariance": "diagonal", "hidden": [32, 32], "mean_first": False}
     model = pb.fit(x, x + rng.normal(size=x.shape), optimiser="soap", **small)
-    assert (model.settings.optimiser, model.settings.l1, model.settings.weight_decay) == ("soap", None, 1)
+    assert set(model.notes["trials"]) == {"1 diagonal", "1 diagonal, decay 1"}
+    assert (model.settings.optimiser, model.settings.l1) == ("soap", None)
 
 
-def test_sparse_weights_find_the_one_input_that_matters(quick_fit, rng):
+def test_sparse_weights_find_the_one_input_that_matters(rng):
     x = rng.normal(size=(2600, 40))
     y = np.abs(x[:, 0]) + rng.normal(0, 0.2, len(x))
-    as_refit = {
-        "optimiser": "adam",
-        "learning_rate": 0.02,
-        "steps": 1100,
-        "early_stop": "never",
-        "batch_size": 90,
-    }
-    sparse, dense = (quick_fit(x[:600], y[:600], components=1, l1=l1, **as_refit) for l1 in (0.3, 0))
-    sparse_nll, dense_nll = (-m.predict(x[600:]).log_prob(y[600:]).mean() for m in (sparse, dense))
-    assert sparse_nll < stats.norm(0, 0.2).entropy() + 0.15 < dense_nll
+    models = (pb.fit(x[:600], y[:600], members=1, l1=l1) for l1 in (None, 0))
+    sparse, dense = (
+        -model.predict(x[600:]).log_prob(y[600:]).mean() - stats.norm(0, 0.2).entropy() for model in models
+    )
+    assert 0 < sparse < dense / 2  # nats above the truth
 
 
 def test_a_steady_correlation_is_learnt_while_the_widths_change(quick_fit, rng):
