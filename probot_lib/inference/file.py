@@ -1,4 +1,4 @@
-"""The pair file: a ZIP archive of the two model files, and the prior by its SciPy names and parameters."""
+"""The pair file: a ZIP archive of the two model files and the prior. See docs/formats.md."""
 
 import json
 from os import PathLike
@@ -17,17 +17,19 @@ from probot_lib.models.model import load
 from probot_lib.simulators.priors import PriorEntry
 from probot_lib.system.files import whole_file
 
-_MODELS, _PRIOR = ("forward.probot", "inverse.probot"), "prior.json"
+FORMAT = 1
+_MODELS, _DESCRIPTION = ("forward.probot", "inverse.probot"), "pair.json"
 _JOINT_NORMAL = "multivariate_normal"
 
 
 def save_pair(pair: Pair, path: str | PathLike[str]) -> None:
-    prior = json.dumps(_describe_prior(pair), default=lambda array: np.asarray(array).tolist())
+    description = {"format": FORMAT, "prior": _describe_prior(pair)}
+    text = json.dumps(description, default=lambda array: np.asarray(array).tolist())
     with TemporaryDirectory() as folder, whole_file(Path(path)) as file, ZipFile(file, "w") as archive:
         for name, model in zip(_MODELS, (pair.forward, pair.inverse), strict=True):
             model.save(Path(folder, name))
             archive.writestr(ZipInfo(name), Path(folder, name).read_bytes())  # undated, so reproducible
-        archive.writestr(ZipInfo(_PRIOR), prior)
+        archive.writestr(ZipInfo(_DESCRIPTION), text)
 
 
 def load_pair(path: str | PathLike[str]) -> Pair:
@@ -36,8 +38,13 @@ def load_pair(path: str | PathLike[str]) -> Pair:
         raise ProBotError(f"There is no pair file at {path}. Check the path.")
     try:
         with TemporaryDirectory() as folder, ZipFile(path) as archive:
+            description = json.loads(archive.read(_DESCRIPTION))
+            if (version := description["format"]) > FORMAT:
+                raise ProBotError(
+                    f"The format is {version}, and this ProBot reads up to {FORMAT}. Upgrade ProBot."
+                )
             forward, inverse = (load(archive.extract(name, folder)) for name in _MODELS)
-            return Pair(forward, inverse, _build_prior(json.loads(archive.read(_PRIOR))))
+            return Pair(forward, inverse, _build_prior(description["prior"]))
     except ProBotError as error:
         raise ProBotError(f"In {path}: {str(error).replace(folder + '/', '')}") from error
     except (BadZipFile, KeyError, TypeError, ValueError) as error:

@@ -147,12 +147,18 @@ def test_a_file_that_is_no_pair_is_refused(pair, tmp_path):
     with ZipFile(tmp_path / "odd", "w") as archive:
         archive.write(tmp_path / "model", "forward.probot")
         archive.write(tmp_path / "model", "inverse.probot")
-        archive.writestr(
-            "prior.json", json.dumps([["describe", [[1, 2]], {}]])
-        )  # in SciPy, but no distribution
+        prior = [["describe", [[1, 2]], {}]]  # in SciPy, but no distribution
+        archive.writestr("pair.json", json.dumps({"format": 1, "prior": prior}))
     for name in ("model", "odd"):
         with pytest.raises(pb.ProBotError, match="not a ProBot pair"):
             pb.load_pair(tmp_path / name)
+
+
+def test_a_pair_from_a_later_release_asks_for_an_upgrade(tmp_path):
+    with ZipFile(tmp_path / "later", "w") as archive:
+        archive.writestr("pair.json", json.dumps({"format": 2}))
+    with pytest.raises(pb.ProBotError, match="format is 2.*Upgrade"):
+        pb.load_pair(tmp_path / "later")
 
 
 def test_arviz_summarises_the_same_draws(pair):
