@@ -7,23 +7,18 @@ from functools import cached_property
 import torch
 from torch import Generator, Tensor
 
-from probot_lib.predictive.distribution import Distribution, RowIndex
+from probot_lib.predictive.distribution import Derived, Distribution, RowIndex
 
 
 @dataclass(frozen=True)
-class WithConstants(Distribution):
+class WithConstants(Derived):
     """`base` with constant targets put back in their places. They add nothing to the log density."""
 
-    base: Distribution
     constants: Tensor  # (D,), NaN for the targets of `base`
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.base), len(self.constants)
-
-    @property
-    def row_size(self) -> int:
-        return self.base.row_size
 
     def __getitem__(self, rows: RowIndex) -> "WithConstants":
         return replace(self, base=self.base[rows])

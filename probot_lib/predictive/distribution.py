@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -127,6 +128,25 @@ class Distribution(ABC):
     def point(self, threshold: float) -> Tensor:
         """The heaviest component's centre where its weight is above `threshold`, else their average."""
         return self.moments[0]
+
+
+@dataclass(frozen=True)
+class Derived(Distribution):
+    """A distribution that is made from another, row for row."""
+
+    base: Distribution
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.base.shape
+
+    @property
+    def row_size(self) -> int:
+        return self.base.row_size
+
+    @property
+    def has_density(self) -> bool:
+        return self.base.has_density
 
 
 def weighted_moments(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:

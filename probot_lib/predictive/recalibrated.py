@@ -6,19 +6,18 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
-from probot_lib.predictive.distribution import Distribution, RowIndex, leading_last
+from probot_lib.predictive.distribution import Derived, Distribution, RowIndex, leading_last
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.predictive.roots import count_below
 
 
 @dataclass(frozen=True)
-class Recalibrated(Distribution):
+class Recalibrated(Derived):
     """`base` with each target of each row passed through a piecewise linear map from `old` to `new`.
 
     Density, CDF, quantiles and draws all follow from that one map, and the copula stays that of `base`.
     """
 
-    base: Distribution
     old: Tensor  # (N, D, L), increasing
     new: Tensor
 
@@ -38,16 +37,8 @@ class Recalibrated(Distribution):
         return Recalibrated(self.base, self.old, shift[..., None] + scale[:, None] * self.new)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.base.shape
-
-    @property
     def row_size(self) -> int:
         return self.base.row_size + 2 * self.old.shape[1:].numel()
-
-    @property
-    def has_density(self) -> bool:
-        return self.base.has_density
 
     def __getitem__(self, rows: RowIndex) -> "Recalibrated":
         return Recalibrated(self.base[rows], self.old[rows], self.new[rows])

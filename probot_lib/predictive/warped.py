@@ -7,24 +7,15 @@ from functools import cached_property
 import torch
 from torch import Generator, Tensor
 
-from probot_lib.predictive.distribution import Distribution, RowIndex
+from probot_lib.predictive.distribution import Derived, Distribution, RowIndex
 from probot_lib.predictive.warp import Warp, by_target
 
 
 @dataclass(frozen=True)
-class Warped(Distribution):
+class Warped(Derived):
     """`base` with each target passed through its warp's `restore`."""
 
-    base: Distribution
     warps: Sequence[Warp]
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.base.shape
-
-    @property
-    def row_size(self) -> int:
-        return self.base.row_size
 
     def __getitem__(self, rows: RowIndex) -> "Warped":
         return replace(self, base=self.base[rows])

@@ -8,7 +8,7 @@ import torch
 from torch import Generator, Tensor
 
 from probot_lib.predictive.covariance import Full, LowRank
-from probot_lib.predictive.distribution import Distribution, RowIndex
+from probot_lib.predictive.distribution import Derived, Distribution, RowIndex
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.predictive.recalibrated import Recalibrated
 
@@ -17,10 +17,9 @@ _SCORES = torch.tensor([-(3**0.5), 0, 0, 0, 0, 3**0.5], dtype=torch.float64)
 
 
 @dataclass(frozen=True)
-class Moved(Distribution):
+class Moved(Derived):
     """shift + scale·y for y from `base`; both are (N, D)."""
 
-    base: Distribution
     shift: Tensor
     scale: Tensor
 
@@ -31,16 +30,8 @@ class Moved(Distribution):
         return cls(base, mean - scale * base.moments[0], scale)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.base.shape
-
-    @property
     def row_size(self) -> int:
         return self.base.row_size + 2 * self.shape[1]
-
-    @property
-    def has_density(self) -> bool:
-        return self.base.has_density
 
     def __getitem__(self, rows: RowIndex) -> "Moved":
         return Moved(self.base[rows], self.shift[rows], self.scale[rows])

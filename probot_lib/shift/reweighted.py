@@ -8,31 +8,22 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
-from probot_lib.predictive.distribution import Distribution, RowIndex, leading_last
+from probot_lib.predictive.distribution import Derived, Distribution, RowIndex, leading_last
 
 
 @dataclass(frozen=True)
-class Reweighted(Distribution):
+class Reweighted(Derived):
     """`base` with the mass in each of B bins multiplied by its ratio, and each row normalised.
 
     Its CDF is piecewise linear in that of `base`, so density, quantiles and draws all follow exactly.
     """
 
-    base: Distribution
     edges: Tensor  # (B - 1,); the outer bins are open
     ratios: Tensor  # (B,)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.base.shape
-
-    @property
     def row_size(self) -> int:
         return self.base.row_size + 3 * len(self.ratios)
-
-    @property
-    def has_density(self) -> bool:
-        return self.base.has_density
 
     def __getitem__(self, rows: RowIndex) -> "Reweighted":
         return replace(self, base=self.base[rows])
