@@ -203,7 +203,9 @@ class Report:
             ).sum(),
             "Rows whose truth the model holds impossible": np.isposinf(self.scores["nll"]).sum(),
         }
+        signed = self.targets.index[self.targets.filter(["mdsa"]).isna().any(axis=1)]
         names = {
+            "Not always positive, so not in MdSA and SSPB": list(signed),
             "Constant, so not tested": [name for name in truth if name not in self.pits],
             "Never observed, so not tested": [name for name in self.pits if name not in self.verdict.targets],
         }

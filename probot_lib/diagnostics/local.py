@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from probot_lib.columns.matching import Table
-from probot_lib.diagnostics.faults import measure_fault
+from probot_lib.diagnostics.faults import WRONG_SHAPE, measure_fault
 from probot_lib.diagnostics.parts import pit_table
 from probot_lib.diagnostics.regions import FEWEST_ROWS, Regions, find_regions
 from probot_lib.errors import ProBotError
@@ -88,9 +88,10 @@ class LocalPit:
         if failed.empty:
             return f"No test finds a fault in any of {count} regions of the inputs."
         worst = failed.iloc[0]
+        fault = worst["result"].replace(WRONG_SHAPE, f"of the {WRONG_SHAPE}")
         return (
             f"{failed['region'].nunique()} of {count} regions of the inputs fail. In the worst "
-            f"({worst['region']}), {worst['target']} is {worst['result']}: its coverage is off by up to "
+            f"({worst['region']}), {worst['target']} is {fault}: its coverage is off by up to "
             f"{100 * worst['coverage_error']:.1f} points, and its 90% intervals hold {worst['coverage']:.1%}."
         )
 
