@@ -9,9 +9,8 @@ from probot_lib.cli.output import HEADLINE_METRICS, print_json, print_table
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.study import DIRECTIONS
 
-_METRICS = [
-    f"{direction}/{name}" for direction in DIRECTIONS for name in ("validation_nll", *HEADLINE_METRICS)
-]
+_JUDGED = (*DIRECTIONS, "posterior")
+_METRICS = [f"{model}/{name}" for model in _JUDGED for name in ("rows", "validation_nll", *HEADLINE_METRICS)]
 _METRICS += ["train_profiles/rmse", *(f"check_profiles/{name}" for name in ("mae", "crps", "coverage"))]
 
 
@@ -34,7 +33,7 @@ def compare(
         "runs": [_describe(run) for run in runs],
         "settings": _differing([run.data.params for run in runs]),
         "metrics": _across([run.data.metrics for run in runs], _METRICS),
-        "verdicts": _across([run.data.tags for run in runs], [f"verdict.{d}" for d in DIRECTIONS]),
+        "verdicts": _across([run.data.tags for run in runs], [f"verdict.{d}" for d in _JUDGED]),
     }
     (print_json if as_json else _print)(comparison)
 

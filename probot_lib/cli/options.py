@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.study import Study, find_study, load_study
 from probot_lib.pipeline.workdir import Workdir
+from probot_lib.simulators.catalogue import examples
 
 WorkdirOption = Annotated[Path, Parameter(help="The folder that holds data/ and mlruns/.")]
 JsonOption = Annotated[bool, Parameter(name="--json", help="Print one JSON object on standard output.")]
@@ -21,8 +22,14 @@ GateOption = Annotated[
 RefreshOption = Annotated[
     list[str] | None, Parameter(help="Run this stage even if it is cached: train_forward, train, or all.")
 ]
+OutputOption = Annotated[
+    Path | None,
+    Parameter(
+        name=["--output", "-o"], help="Copy the report and models to this folder, unless the gate closes."
+    ),
+]
 StudyArgument = Annotated[
-    str | None, Parameter(help="A study file, or an example: polynomial, mixture-moments, two-moons.")
+    str | None, Parameter(help=f"A study file, or an example: {', '.join(examples())}.")
 ]
 HERE = Path()
 

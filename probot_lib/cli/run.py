@@ -1,10 +1,12 @@
 """`probot run`."""
 
+from probot_lib.cli.export import check_folder, export
 from probot_lib.cli.options import (
     HERE,
     NO_CHANGES,
     GateOption,
     JsonOption,
+    OutputOption,
     RefreshOption,
     StudyArgument,
     StudyOptions,
@@ -21,6 +23,7 @@ def run(
     /,
     *,
     options: StudyOptions = NO_CHANGES,
+    output: OutputOption = None,
     refresh: RefreshOption = None,
     gate: GateOption = False,
     workdir: WorkdirOption = HERE,
@@ -29,6 +32,8 @@ def run(
     """Train, calibrate and test the models of a study or a table."""
     study, settings, _ = options.resolve(study)
     place = Workdir.at(workdir)
+    if output:
+        check_folder(output)
     try:
         with session(place):
             from probot_lib.flows.study import run_study
@@ -37,4 +42,4 @@ def run(
     except GateError as error:
         print_result(error.result, as_json)
         raise
-    print_result(result, as_json)
+    print_result(export(result, output) if output else result, as_json)
