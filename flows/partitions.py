@@ -1,6 +1,5 @@
 """Predict over a folder of partitions, cached by partition, on this machine or on Dask."""
 
-import hashlib
 import os
 from collections import Counter
 from pathlib import Path
@@ -10,6 +9,7 @@ from probot_lib.flows.lab import lab_flow, open_stages
 from probot_lib.pipeline.partitions import COUNTS, plan, tables_in
 from probot_lib.pipeline.stage import File
 from probot_lib.pipeline.study import ComputeSettings
+from probot_lib.system.source import digest
 from probot_lib.tasks.partitions import run_partitions
 
 
@@ -42,7 +42,7 @@ def predict_partitions(
     options = {"keep": keep or [], "samples": samples, "seed": seed}
     options |= {} if columns is None else {"columns": columns}
     compute = ComputeSettings.parse({"workers": workers, "dask_address": dask_address})
-    name = f"partitions-{hashlib.sha256(os.fsencode(output)).hexdigest()[:12]}"
+    name = f"partitions-{digest(os.fsencode(output))[:12]}"
     model_file = File.of(model)
     with open_stages(workdir, name=name, compute=compute) as stages:
         results = run_partitions(stages, (partition.stage(model_file, options) for partition in partitions))

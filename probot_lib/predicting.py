@@ -17,9 +17,9 @@ from probot_lib.limits import check_limit
 from probot_lib.models.model import Model, load
 from probot_lib.predictive.prediction import SUMMARY, statistic_reader
 from probot_lib.tables.cells import Role
-from probot_lib.tables.read import TableReader, to_frame
+from probot_lib.tables.read import TableReader, table_suffix, to_frame
 from probot_lib.tables.sources import batch_rows
-from probot_lib.tables.write import SEPARATORS, check_output, table_suffix, table_writer
+from probot_lib.tables.write import SEPARATORS, check_output, table_writer
 from probot_lib.training.hardware import one_quick_thread
 
 MAX_OUTPUT_COLUMNS = 100_000

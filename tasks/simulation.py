@@ -14,16 +14,14 @@ _PARTS_PER_SLOT = 4  # enough to even out slow and fast regions of the prior
 
 @dataclass(frozen=True)
 class Simulations:
-    """The tables (parameters, then outputs) of the rows that worked, and what became of the others.
+    """The tables (parameters, then outputs) of the rows that worked, and where the others lie.
 
     Attributes:
-        failures: JSON for the report: `failed` of `calls` rows, by `kinds` and by `regions`.
         boxes: JSON for `Model.excluding`. It does not depend on the test rows.
     """
 
     train: File
     test: File
-    failures: File
     boxes: File
 
 
@@ -42,9 +40,7 @@ def simulate(study: Study, stages: Stages) -> Simulations:
         stage = simulation.stage(progress=progress, workers=workers, stopping=stages.stopping)
     tables = stages.run(stage)
     summary = stages.run(failures_stage(tables))
-    return Simulations(
-        tables["train.parquet"], tables["test.parquet"], summary["failures.json"], summary["boxes.json"]
-    )
+    return Simulations(tables["train.parquet"], tables["test.parquet"], summary["boxes.json"])
 
 
 def simulate_shards(part: partial[None]) -> None:

@@ -1,6 +1,5 @@
 """What the stage store holds, and which of it is still in use."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Collection
@@ -15,6 +14,7 @@ from probot_lib.pipeline.stage import Output
 from probot_lib.pipeline.store import Store, matches
 from probot_lib.pipeline.workdir import Workdir
 from probot_lib.system.locks import AT_ONCE, locked
+from probot_lib.system.source import digest
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def remember_latest(workdir: Workdir, study: str, outputs: Collection[Output]) -
     keys = [output.key for output in outputs]
     keys += [shard_folder_of(out, Store(workdir.stages)).name for out in outputs if out.name == "simulate"]
     workdir.latest.mkdir(parents=True, exist_ok=True)
-    path = workdir.latest / f"{hashlib.sha256(study.encode()).hexdigest()[:20]}.json"
+    path = workdir.latest / f"{digest(study.encode())[:20]}.json"
     draft = path.with_suffix(f".{uuid4().hex}")
     draft.write_text(json.dumps({"study": study, "keys": keys}))
     draft.replace(path)

@@ -7,7 +7,8 @@ from typing import Any
 
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.limits import check_limit
-from probot_lib.pipeline.study import Overrides, Study, load_study, parse_values, split_assignment
+from probot_lib.pipeline.overrides import Overrides, parse_values, split_assignment
+from probot_lib.pipeline.study import Study, load_study
 
 MAX_POINTS = 1_000
 SCORES = ("validation_nll", "validation_mae")

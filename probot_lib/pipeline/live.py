@@ -1,6 +1,5 @@
 """Runs in progress. Each holds a lock, so a record that is not locked belongs to a run that was killed."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -13,6 +12,7 @@ from uuid import UUID, uuid4
 from probot_lib.pipeline.store import Store
 from probot_lib.pipeline.workdir import Workdir
 from probot_lib.system.locks import AT_ONCE, SHARED, locked
+from probot_lib.system.source import digest
 
 LIVE_TAG = "probot.live"
 _RECORD = "record.json"
@@ -96,7 +96,7 @@ def _has_open_runs(folder: Path) -> bool:
 
 def _tracker() -> str:
     """Tell tracking servers apart without writing down an address that may hold a password."""
-    return hashlib.sha256(os.environ.get("MLFLOW_TRACKING_URI", "").encode()).hexdigest()
+    return digest(os.environ.get("MLFLOW_TRACKING_URI", "").encode())
 
 
 def _lock_of(folder: Path) -> Path:

@@ -1,6 +1,5 @@
 """Prediction over a folder: one cached stage for each partition, then a copy into the output folder."""
 
-import hashlib
 import json
 import re
 import shutil
@@ -12,6 +11,7 @@ from typing import Any
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.stage import File, Output, Stage
 from probot_lib.system.files import whole_file
+from probot_lib.system.source import digest
 from probot_lib.tables.read import FORMATS, table_suffix
 from probot_lib.tables.write import check_output
 
@@ -28,7 +28,7 @@ class Partition:
 
     @property
     def _digest(self) -> str:
-        return hashlib.sha256(self.name.encode(errors="surrogateescape")).hexdigest()
+        return digest(self.name.encode(errors="surrogateescape"))
 
     def stage(self, model: File, options: Mapping[str, Any]) -> Stage:
         """`options` are keywords of `predict_file`."""

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
-from probot_lib.system.source import module_digests
+from probot_lib.system.source import digest, module_digests
 
 STAGES = "probot_lib.pipeline.stages"  # the package of their functions
 NUMERIC_LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "torch")
@@ -122,7 +122,7 @@ def map_items(arguments: Mapping[str, Any], change: Callable[[Any], Any]) -> dic
 
 def key_of(name: str, recipe: Recipe) -> str:
     """Hash a recipe. Order counts, as it does in a list of columns or a prior."""
-    return hashlib.sha256(json.dumps([name, recipe]).encode()).hexdigest()[:20]
+    return digest(json.dumps([name, recipe]).encode())[:20]
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

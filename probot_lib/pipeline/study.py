@@ -1,9 +1,7 @@
 """The study file: what to learn from, with which settings. See docs/studies.md."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
-from copy import deepcopy
-from itertools import chain
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +11,7 @@ from probot_lib.calibration.settings import CalibrationSettings
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.limits import MAX_DRAWS
 from probot_lib.pipeline.observed import ObservedSettings
+from probot_lib.pipeline.overrides import Overrides, apply_overrides
 from probot_lib.settings import ColumnSettings, ModelSettings, Settings
 from probot_lib.simulators.catalogue import examples
 from probot_lib.simulators.priors import PriorEntry
@@ -20,7 +19,6 @@ from probot_lib.simulators.settings import SimulatorSettings
 
 Direction = Literal["forward", "inverse"]
 DIRECTIONS: tuple[Direction, ...] = ("forward", "inverse")
-Overrides = Mapping[str, Any] | list[str] | None
 
 _one_or_many = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
 Names = Annotated[list[str], _one_or_many, Field(min_length=1)]
@@ -141,8 +139,8 @@ def load_study(source: str | Path | None, *overrides: Overrides) -> Study:
     values = read_toml(path) if path else {}
     if "profile" in values:
         raise ProBotError(f"{source} has a [profile] table. Run it with `probot profile {source}`.")
-    for key, value in chain.from_iterable(map(_assignments, overrides)):
-        _set(values, key, deepcopy(value))
+    for changes in overrides:
+        apply_overrides(values, changes)
     values = {"name": _default_name(path, values), **values, "folder": _folder(path, values)}
     try:
         return Study.parse(values)
@@ -172,53 +170,12 @@ def locate_table(folder: Path, name: str) -> Path:
     return path
 
 
-def split_assignment(assignment: str) -> tuple[str, str]:
-    key, equals, text = assignment.partition("=")
-    if not equals or not key.strip():
-        raise ProBotError(f"{assignment!r} is not of the form key=value, as in model.components=8.")
-    return key.strip(), text.strip()
-
-
-def parse_value(text: str) -> Any:
-    """Read a TOML value. Words need no quotes, since a shell takes them away."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return parse_values(text[1:-1]) if text.startswith("[") and text.endswith("]") else text
-
-
-def parse_values(text: str) -> list[Any]:
-    """Read values with commas between them."""
-    try:
-        return tomllib.loads(f"values = [{text}]")["values"]
-    except tomllib.TOMLDecodeError:
-        return [parse_value(part.strip()) for part in text.split(",")]
-
-
-def _assignments(overrides: Overrides) -> Iterable[tuple[str, Any]]:
-    if isinstance(overrides, list):
-        return [(key, parse_value(text)) for key, text in map(split_assignment, overrides)]
-    return (overrides or {}).items()
-
-
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         hint = "" if path.suffix == ".toml" else " To learn from a table, use --table and --targets."
         raise ProBotError(f"{path} is not a TOML file in UTF-8: {error}.{hint}") from None
-
-
-def _set(values: dict[str, Any], key: str, value: Any) -> None:
-    parts = key.split(".")
-    if parts[0] == "columns":
-        parts = key.split(".", 2)  # a column's name may have dots in it
-    *tables, last = (part.strip('"') for part in parts)
-    for table in tables:
-        values = values.setdefault(table, {})
-        if not isinstance(values, dict):
-            raise ProBotError(f"{key} cannot be set, because {table} is a value and not a table.")
-    values[last] = value
 
 
 def _default_name(path: Path | None, values: dict[str, Any]) -> str:

@@ -104,7 +104,8 @@ class Panel:
     def label(self, y: float, text: str, colour: str) -> None:
         """Text that starts at the left edge, at this height."""
         height = float(self._place(0, y)[1])
-        self._text(self.box.x0 + 0.06, height, _fitted(text, self.box.width * 1.15), color=colour)
+        text, backing = _fitted(text, self.box.width * 1.15), {"color": "white", "pad": 0}
+        self._text(self.box.x0 + 0.06, height, text, color=colour, bbox=backing)
 
     def x_axis(self, label: str = "") -> None:
         left, bottom, width, _ = self.box.bounds
