@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
-from probot_lib.models.head import Head
+from probot_lib.models.head import LOG_SD_RANGE, Head
+from probot_lib.models.mixture_start import starting_factors, starting_outputs, whitening_basis, widest_log_sd
 from probot_lib.models.network import Network
+from probot_lib.models.widening import widened, with_outlier_component
 from probot_lib.predictive.covariance import Covariance, Diagonal, Full, LowRank, lower_pairs
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.mixture import Mixture
 from probot_lib.settings import ModelSettings
 
-_LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
 _STARTING_ROWS = 20_000
-_LOG_OUTLIER_WIDENING = math.log(6)
 
 
 class MixtureNetwork(Head):
@@ -33,25 +34,19 @@ class MixtureNetwork(Head):
         self.components, self.floor = settings.components or 1, settings.variance_floor
         self.form, extra = _covariance_form(targets, settings)
         self.sizes = [1, targets, targets, extra]
-        bias = torch.stack([self._starting_outputs(generator) for generator in generators])
-        self.network = Network(features, bias, settings, generators)
+        start = partial(starting_outputs, self.components, self.sizes, low_rank=self.form is LowRank)
+        self.network = Network(features, torch.stack(list(map(start, generators))), settings, generators)
         self.whitens = bool(settings.mean_first) and self.form is Full
         self.register_buffer("basis", torch.eye(targets))
-        self.register_buffer("widest", torch.full((targets, 1), _LOG_SD_RANGE[1]))
+        self.register_buffer("widest", torch.full((targets, 1), LOG_SD_RANGE[1]))
         self.register_buffer("widening", torch.ones((), dtype=torch.float64))
-
-    def _starting_outputs(self, generator: Generator) -> Tensor:
-        """Components start apart, or they would stay alike."""
-        bias = torch.randn(self.components, sum(self.sizes), generator=generator)
-        logits, means, log_sd, extra = bias.split(self.sizes, 1)
-        logits.zero_(), means.mul_(0.5 * (self.components > 1)), log_sd.zero_()
-        extra.mul_(0.1 * (self.form is LowRank))
-        return bias.flatten()
 
     def forward(self, x: Tensor, generator: Generator | None = None) -> Mixture:
         outputs = self.network(x, generator).unflatten(1, (self.components, -1))
         logits, means, log_sd, extra = outputs.split(self.sizes, 2)
-        log_sd = log_sd.clamp(min=_LOG_SD_RANGE[0]).minimum(self.widest)
+        # A clamp, written with the operations whose gradients are several times quicker.
+        log_sd = functional.threshold(log_sd, LOG_SD_RANGE[0], LOG_SD_RANGE[0])
+        log_sd = self.widest - (self.widest - log_sd).relu_()
         if self.whitens:
             means, log_sd, extra = self._unwhiten(means, log_sd, extra)
         elif self.form is Full:
@@ -59,11 +54,9 @@ class MixtureNetwork(Head):
         if self.floor:
             log_sd = ((2 * log_sd).exp() + self.floor).log() / 2
         covariance = Diagonal(log_sd) if self.form is Diagonal else self.form(log_sd, extra)  # type: ignore[call-arg]
-        mixture, share = (
-            Mixture(logits[:, :, 0].log_softmax(1), means, covariance),
-            self.settings.outlier_share,
-        )
-        return _with_outlier_component(mixture, share) if share and generator is None else mixture
+        mixture = Mixture(logits[:, :, 0].log_softmax(1), means, covariance)
+        share = self.settings.outlier_share
+        return with_outlier_component(mixture, share) if share and generator is None else mixture
 
     def predict(self, features: Tensor) -> Distribution:
         pooled = super().predict(features)
@@ -72,22 +65,14 @@ class MixtureNetwork(Head):
     @torch.no_grad()
     def start_from(self, x: Tensor, y: Tensor, jitter: float) -> None:
         x, y = x[:_STARTING_ROWS].cpu().double(), y[:_STARTING_ROWS].cpu().nan_to_num(0).double()
-        if self.whitens:  # the basis in which the jittered targets are uncorrelated
-            self.basis.copy_(torch.linalg.cholesky(y.T @ y / len(y) + jitter**2 * torch.eye(y.shape[1])))
-        else:  # on a log scale, a component far wider than the data would have an absurd mean
-            self.widest.copy_(((y.amax(0) - y.amin(0)) / 4).clamp(min=1.5).log()[:, None])
+        if self.whitens:
+            self.basis.copy_(whitening_basis(y, jitter))
+        else:
+            self.widest.copy_(widest_log_sd(y))
         if self.form is LowRank and not self.floor:
-            self._start_factors(x, y.clamp(-10, 10))
-
-    def _start_factors(self, x: Tensor, y: Tensor) -> None:
-        """From a linear fit's residuals: among many targets, a factor's size has too faint a gradient."""
-        residuals = y - x @ torch.linalg.lstsq(x, y, driver="gelsd").solution
-        variances, directions = torch.linalg.eigh(residuals.T @ residuals / len(y))
-        rank = self.sizes[3] // y.shape[1]
-        loadings = (directions * (variances - variances[0]).sqrt())[:, -rank:].T
-        own = (residuals.square().mean(0) - loadings.square().sum(0)).clamp(min=0.01)
-        bias = self.network.last[..., -1].unflatten(1, (self.components, -1))
-        bias[..., 1 + y.shape[1] :] = torch.cat([own.log() / 2, loadings.flatten()]).to(bias)
+            factors = starting_factors(x, y.clamp(-10, 10), self.sizes[3] // y.shape[1])
+            bias = self.network.last[..., -1].unflatten(1, (self.components, -1))
+            bias[..., -len(factors) :] = factors.to(bias)
 
     def _slopes(self, log_sd: Tensor, outputs: Tensor) -> Tensor:
         """The bias is a slope as it stands; what varies with the inputs is in units of the two own sds.
@@ -112,25 +97,6 @@ class MixtureNetwork(Head):
         start = -(inverse * diagonal)[later, earlier, None]
         slopes = mixing.expand(*slopes.shape[:2], -1, -1) @ slopes + start
         return self.basis.expand(*means.shape[:2], -1, -1) @ means, log_sd + diagonal.log(), slopes
-
-
-def widened(distribution: Distribution, factor: Tensor) -> Distribution:
-    return distribution.affine((1 - factor) * distribution.moments[0], factor.expand(distribution.shape[1]))
-
-
-def _with_outlier_component(mixture: Mixture, share: float) -> Mixture:
-    """Add a light, wide average of the components, so that no freak row is declared impossible."""
-
-    def extended(values: Tensor) -> Tensor:
-        return torch.cat([values, (mixture.weights * values).sum(1, keepdim=True)], 1)
-
-    covariance = mixture.covariance.map(extended)
-    log_sd = covariance.log_sd[:, -1]
-    log_sd += (-log_sd).clamp(0, _LOG_OUTLIER_WIDENING)  # but no wider than the target itself
-    log_weights = functional.pad(
-        mixture.log_weights + math.log1p(-share), (0, 0, 0, 1), value=math.log(share)
-    )
-    return Mixture(log_weights, extended(mixture.means), covariance)
 
 
 def _covariance_form(targets: int, settings: ModelSettings) -> tuple[type[Covariance], int]:

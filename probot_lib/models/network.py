@@ -26,7 +26,10 @@ class Network(nn.Module):
         """`bias` is the starting output, (M, P), with one generator for each member."""
         super().__init__()
         widths = [features, *(settings.hidden or [])]
-        self.activation = getattr(functional, settings.activation)
+        # Only ReLU's gradient can do without its input, so only it can save a copy.
+        self.activation = (
+            torch.relu_ if settings.activation == "relu" else getattr(functional, settings.activation)
+        )
         self.dropout, self.shortcuts = settings.dropout or 0.0, settings.shortcuts
         self.noise: nn.Module | None = None  # adds to each layer's outputs what random weights would
         self.layers = nn.ParameterList(
@@ -75,5 +78,5 @@ def _layer(inputs: int, outputs: int, generators: Sequence[Generator]) -> Tensor
 
 
 def _apply(layer: Tensor, x: Tensor) -> Tensor:
-    weights, bias = layer.split([layer.shape[-1] - 1, 1], -1)
+    weights, bias = layer.split_with_sizes([layer.shape[-1] - 1, 1], -1)
     return torch.baddbmm(bias, weights, x)
