@@ -17,6 +17,12 @@ def suggest(name: object, known: Iterable[object]) -> str:
     return f"Choose from {', '.join(shown[:20])}{', …' if len(shown) > 20 else ''}."
 
 
+def check_format(found: int, newest: int, what: object) -> None:
+    """Refuse what a later release has stored."""
+    if found > newest:
+        raise ProBotError(f"{what} has format {found}, and this ProBot reads up to {newest}. Upgrade ProBot.")
+
+
 def listing(names: Sequence[object], most: int = 8) -> str:
     """List the first few names and count the rest."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""

@@ -13,7 +13,7 @@ from probot_lib.errors import ProBotError
 @contextmanager
 def whole_file(path: Path) -> Iterator[IO[bytes]]:
     """Open a hidden file beside `path`, which takes its place only if the block ends well."""
-    target = path.resolve()
+    target = path.expanduser().resolve()
     draft = target.with_name(f".probot-{uuid4().hex[:12]}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

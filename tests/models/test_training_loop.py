@@ -200,15 +200,24 @@ def test_damaged_foreign_and_newer_files_are_told_apart(quick_fit, data, tmp_pat
         whole[:40],
         b"",
         whole[:-2] + b"xy",
+        whole.replace(b"x0", b"x9"),  # in the description
         b"a,b\n1,2\n",
         safetensors.torch.save(foreign),
     ):
         path.write_bytes(content)
         with pytest.raises(pb.ProBotError, match="not a ProBot model"):
             pb.load(path)
-    path.write_bytes(safetensors.torch.save(foreign, {"probot": json.dumps({"format": 99})}))
+    path.write_bytes(safetensors.torch.save(foreign, {"probot": json.dumps({"kind": "model", "format": 99})}))
     with pytest.raises(pb.ProBotError, match="Upgrade"):
         pb.load(path)
+
+
+def test_a_tilde_means_the_home_folder(quick_fit, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    quick_fit(*data, steps=5).save("~/model.probot")
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert pb.load("~/model.probot").inputs == ["x0", "x1"]
 
 
 def test_without_validation_rows_each_member_may_fit_rows_of_its_own():
