@@ -45,9 +45,8 @@ def check_table(
     if table.empty:
         raise ProBotError(f"{path}: Every row has a gap in its prediction. Fill them, or name fewer targets.")
     notes = [f"Read the predictions of {', '.join(layout.targets)} as {layout}."]
-    notes += [f"Rows left out for a gap in the prediction: {len(whole) - len(table):,}."] * (
-        len(table) < len(whole)
-    )
+    if len(table) < len(whole):
+        notes.append(f"Rows left out for a gap in the prediction: {len(whole) - len(table):,}.")
 
     def x(rows: pd.DataFrame) -> pd.DataFrame | None:
         return match(rows, inputs) if inputs else None

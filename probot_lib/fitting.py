@@ -160,6 +160,5 @@ def _parse(settings: dict[str, Any]) -> tuple[ModelSettings, ColumnSettings]:
     for key in settings.keys() - known:
         raise ProBotError(f"Unknown option {key!r}. {suggest(key, known)}")
     columns = {key: value for key, value in settings.items() if key in ColumnSettings.model_fields}
-    return ModelSettings.parse({k: v for k, v in settings.items() if k not in columns}), ColumnSettings.parse(
-        columns
-    )
+    model = {key: value for key, value in settings.items() if key not in columns}
+    return ModelSettings.parse(model), ColumnSettings.parse(columns)

@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from probot_lib.arguments import check_whole
 from probot_lib.errors import ProBotError
 from probot_lib.limits import check_limit
 from probot_lib.models.model import Model, load
-from probot_lib.predictive.prediction import SUMMARY, statistic_reader
+from probot_lib.predictive.statistics import SUMMARY, statistic_reader
 from probot_lib.tables.cells import Role
 from probot_lib.tables.read import TableReader, table_suffix, to_frame
 from probot_lib.tables.sources import batch_rows
@@ -100,9 +101,8 @@ class _Job:
     seed: int
 
     def __post_init__(self) -> None:
-        for name, value in {"number of draws": self.samples, "seed": self.seed}.items():
-            if not isinstance(value, int | np.integer) or value < 0:
-                raise ProBotError(f"The {name} must be a whole number from 0 up, but got {value!r}.")
+        check_whole(self.samples, 0, "number of draws")
+        check_whole(self.seed, 0, "seed")
         check_limit(self.width, MAX_OUTPUT_COLUMNS, "output columns (targets times draws and statistics)")
         for statistic in self.statistics:
             statistic_reader(statistic)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from probot_lib import pairings
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.limits import MAX_COMPONENTS, MAX_MEMBERS, MAX_WIDTH
+from probot_lib.presets import PRESETS
 
 
 class Settings(BaseModel):
@@ -88,49 +89,6 @@ Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Scaling = Literal["auto", "standard", "robust-log"]
-
-_PLAIN_NETWORK = {
-    "head": "mixture",
-    "components": 5,
-    "activation": "relu",
-    "shortcuts": False,
-    "mean_first": False,
-    "optimiser": "adam",
-    "schedule": "constant",
-    "weight_decay": 0.0,
-    "weight_average": False,
-    "balance": 0.0,
-    "outlier_share": 0.0,
-    "early_stop": "never",
-    "restore_best": False,
-    "widen": False,
-    "recalibrate": "never",
-}
-PRESETS: dict[str, dict[str, Any]] = {
-    "probot": _PLAIN_NETWORK
-    | {
-        "scaling": "standard",
-        "covariance": "diagonal",
-        "hidden": [64, 128, 64],
-        "members": 1,
-        "learning_rate": 0.01,
-        "batch_size": 1024,
-        "epochs": 100,
-    },
-    "ocean-colour": _PLAIN_NETWORK
-    | {
-        "scaling": "robust-log",
-        "covariance": "full",
-        "variance_floor": 1e-3,
-        "hidden": [100] * 5,
-        "members": 10,
-        "bagging": 0.75,
-        "l2": 1e-3,
-        "learning_rate": 1e-3,
-        "batch_size": 128,
-        "steps": 10_000,
-    },
-}
 
 
 class ModelSettings(Settings):

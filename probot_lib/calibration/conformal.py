@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from probot_lib.arguments import check_choice, check_level
 from probot_lib.columns.inputs import CategoryInput, fit_category
 from probot_lib.columns.matching import Array, Flags, Table
-from probot_lib.errors import ProBotError, suggest
+from probot_lib.errors import ProBotError
 from probot_lib.predictive.prediction import Prediction, plain_fields
-from probot_lib.scores.intervals import central_interval, check_level
+from probot_lib.scores.intervals import central_interval
 
 Method = Literal["split", "normalised", "cqr"]
 
@@ -47,8 +48,7 @@ def conformalize(
         joint: The level holds for all targets together; otherwise for each alone.
     """
     check_level(level)
-    if method not in get_args(Method):
-        raise ProBotError(f"Unknown conformal method {method!r}. {suggest(method, get_args(Method))}")
+    check_choice(method, get_args(Method), "conformal method")
     truth = np.where(pred.constant, np.nan, pred.align(y))
     # A typical sd for each target lets unlike targets share one score.
     typical = pd.DataFrame(pred.sd).median().to_numpy()

@@ -15,7 +15,8 @@ from probot_lib.columns.matching import Array, Flags, Table
 from probot_lib.columns.scalers import Scalers
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.predictive.distribution import Distribution
-from probot_lib.predictive.prediction import Prediction, torch_generator
+from probot_lib.predictive.prediction import Prediction
+from probot_lib.predictive.streams import torch_generator
 
 OF_INPUTS = ("distance", "mahalanobis", "density")
 _MOST_ROWS, _FEWEST_ROWS = 12_000, 20

@@ -1,17 +1,18 @@
 """Recalibration of any prediction, whatever made it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from probot_lib.arguments import check_choice
 from probot_lib.columns.geometry import Points, fit_space
 from probot_lib.columns.matching import Array, Table, checked_weights
 from probot_lib.columns.scalers import Scalers
-from probot_lib.errors import ProBotError, suggest
+from probot_lib.errors import ProBotError
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.draws import Draws
 from probot_lib.predictive.local_map import LocalMap
@@ -90,8 +91,7 @@ def fit_repair(
     space: str = "inputs",
 ) -> Repair:
     """The map for the targets that vary. A local one places the rows at `points`."""
-    if method not in ("global", "local"):
-        raise ProBotError(f"Unknown recalibration {method!r}. {suggest(method, ['global', 'local'])}")
+    check_choice(method, get_args(Method), "recalibration")
     if method == "global" and neighbours is not None:
         raise ProBotError("A global recalibration has no neighbours. Leave them out, or use method='local'.")
     pit, counts = held_out_pit(pred, y, seed), checked_weights(weights, len(pred))

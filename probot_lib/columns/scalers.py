@@ -86,9 +86,8 @@ def fit_scalers(
     inputs = [fitter.input(column, training_rows) for name, column in x.items() if name not in left_out]
     targets = [fitter.target(column) for _, column in y.items()]
     _check_usable(inputs, targets, left_out, simulated)
-    if logged := [column.name for column in inputs if isinstance(column, NumberInput) and column.log] + [
-        target.name for target in targets if target.log
-    ]:
+    numbers: list[NumberInput | Target] = [column for column in inputs if isinstance(column, NumberInput)]
+    if logged := [column.name for column in (*numbers, *targets) if column.log]:
         fitter.notes.append(f"On a log scale: {', '.join(logged)}.")
     return Scalers(
         offered=list(x.columns), inputs=inputs, targets=targets, left_out=left_out, notes=fitter.notes

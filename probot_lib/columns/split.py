@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from probot_lib.arguments import check_whole
 from probot_lib.errors import ProBotError
 
 Indices = NDArray[np.intp]
@@ -30,8 +31,7 @@ def split_rows(n_rows: int, *, seed: int, groups: ArrayLike | None = None, test:
         groups: A label for each row. A row with no label is a group of its own.
         test: The share of rows that is kept for testing.
     """
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise ProBotError(f"The seed must be a whole number from 0 up, but got {seed!r}.")
+    check_whole(seed, 0, "seed")
     labels = np.arange(n_rows) if groups is None else _group_numbers(groups, n_rows)
     sizes = np.bincount(labels)
     order = np.random.default_rng([seed, _STREAM]).permutation(len(sizes))

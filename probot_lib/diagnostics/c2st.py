@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit, cross_val_score
 from sklearn.neural_network import MLPClassifier
 
+from probot_lib.arguments import check_whole
 from probot_lib.columns.matching import Array, Table, as_frame, as_matrix, match
 from probot_lib.errors import ProBotError
 
@@ -22,8 +23,7 @@ def c2st(reference: Table, draws: Table, *, seed: int = 0, folds: int = 5) -> fl
             to the size of the smaller, since otherwise a constant guess would beat 0.5.
         folds: Of the cross-validation. 1 stands for a single 80/20 split.
     """
-    if not isinstance(folds, int | np.integer) or folds < 1:
-        raise ProBotError(f"The number of folds must be a positive whole number, but got {folds!r}.")
+    check_whole(folds, 1, "number of folds")
     first, second = _samples(reference, draws, max(folds, _FEWEST_DRAWS))
     count, rng = min(len(first), len(second)), np.random.default_rng(seed)
     both = np.vstack([each[np.sort(rng.permutation(len(each))[:count])] for each in (first, second)])

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from probot_lib.arguments import check_whole
 from probot_lib.columns.matching import Array, Table
 from probot_lib.diagnostics import comparison
-from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.prediction import Prediction
@@ -113,7 +113,6 @@ def _standardisation(pred: Prediction, seed: int | None) -> tuple[Array, Array]:
 
 
 def _check_samples(samples: int, targets: int) -> None:
-    if not isinstance(samples, int | np.integer) or samples < 2:
-        raise ProBotError(f"samples must be a whole number of at least 2, but got {samples!r}.")
+    check_whole(samples, 2, "number of samples")
     check_limit(samples, MAX_DRAWS, "draws a row")
     check_memory(32 * samples * targets, "The draws of one row", "Use fewer samples.")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import optimize
 from sklearn.base import clone
 
+from probot_lib.arguments import check_whole
 from probot_lib.columns.matching import Array
 from probot_lib.effects.learners import Estimator
 from probot_lib.errors import ProBotError
@@ -18,8 +19,7 @@ Rows = NDArray[np.bool_]
 
 def deal_folds(treated: Rows, folds: int, seed: int | None) -> NDArray[np.int_]:
     """Each row's fold. Every fold gets its share of both arms."""
-    if not isinstance(folds, int | np.integer) or folds < 2:
-        raise ProBotError(f"folds is a whole number of 2 or more, but got {folds!r}.")
+    check_whole(folds, 2, "number of folds")
     needed = max(folds, 10)
     if min(treated.sum(), (~treated).sum()) < needed:
         raise ProBotError(

@@ -12,6 +12,7 @@ from sklearn.ensemble import VotingRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from probot_lib.arguments import check_level
 from probot_lib.columns.matching import Array, Table
 from probot_lib.effects.cohort import Cohort
 from probot_lib.effects.cross_fitting import Learner, deal_folds
@@ -82,8 +83,7 @@ def _average(
     clip: float | None,
     seed: int,
 ) -> AverageEffect:
-    if not 0 < level < 1:
-        raise ProBotError(f"level lies between 0 and 1, such as 0.95, but got {level!r}.")
+    check_level(level)
     t, y, fold = cohort.treated, cohort.y, deal_folds(cohort.treated, folds, seed)
     bounds = _clipping(t, clip)
     chooser = _learner("propensity_model", propensity, classifiers(len(y), seed), cohort)

@@ -29,8 +29,7 @@ def adapt(model: "Model", x: Table, y: Table, *, seed: int = 0) -> "Model":
     head = LinearHead.fit(rows, model.scalers.width, [target.scale for target in model.target_map.varying])
     counts = np.isfinite(rows.errors).sum(0)
     each = ", ".join(f"{t.name} {n:,}" for t, n in zip(model.target_map.varying, counts, strict=True))
-    notes = model.notes | {"adaptation": f"Adapted to {len(rows.errors):,} rows (labels: {each})."}
-    return replace(model, repairs=[*model.repairs, head], notes=notes, regions=None, region_group=None)
+    return model.with_repair(head, adaptation=f"Adapted to {len(rows.errors):,} rows (labels: {each}).")
 
 
 def transport(model: "Model", x: Table, source: Table | Prediction, *, strength: float = 1.0) -> "Model":
@@ -38,8 +37,7 @@ def transport(model: "Model", x: Table, source: Table | Prediction, *, strength:
     if model.repairs and isinstance(model.repairs[-1], LabelShift):
         model = replace(model, repairs=model.repairs[:-1])
     shift = LabelShift.fit(model.predict(x), source, strength)
-    notes = model.notes | {"transport": shift.describe()}
-    return replace(model, repairs=[*model.repairs, shift], notes=notes, regions=None, region_group=None)
+    return model.with_repair(shift, transport=shift.describe())
 
 
 def _labelled(model: "Model", x: Table, y: Table, seed: int) -> Labelled:

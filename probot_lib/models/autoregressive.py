@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 
-from probot_lib.models.head import Head
+from probot_lib.models.head import LOG_SD_RANGE, Head
 from probot_lib.models.network import Network
 from probot_lib.predictive.covariance import HALF_LOG_2PI, Diagonal
 from probot_lib.predictive.distribution import Distribution
@@ -88,15 +88,12 @@ class AutoregressiveMixture(GenerativeHead):
         self, x: Tensor, y: Tensor, asked: slice, generator: Generator | None = None
     ) -> Mixture:
         logits, means, log_sd = self.conditioner(x, y, asked, generator).flatten(2).chunk(3, 1)
-        return Mixture(logits.log_softmax(1), means.unsqueeze(2), Diagonal(log_sd.clamp(-9, 7).unsqueeze(2)))
+        covariance = Diagonal(log_sd.clamp(*LOG_SD_RANGE).unsqueeze(2))
+        return Mixture(logits.log_softmax(1), means.unsqueeze(2), covariance)
 
     def log_density(self, x: Tensor, y: Tensor, generator: Generator | None = None) -> Tensor:
-        return (
-            self._conditionals(x, y, slice(None), generator)
-            .log_prob(y.flatten(1)[..., None])
-            .view(y.shape)
-            .sum(1)
-        )
+        conditionals = self._conditionals(x, y, slice(None), generator)
+        return conditionals.log_prob(y.flatten(1)[..., None]).view(y.shape).sum(1)
 
     def generate(self, x: Tensor, uniform: Tensor) -> Tensor:
         y, (choices, levels) = x.new_zeros(self.members, self.targets, x.shape[2]), uniform.chunk(2, 1)

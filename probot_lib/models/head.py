@@ -1,7 +1,6 @@
 """What every head has in common."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import torch
 from torch import Generator, Tensor, nn
@@ -11,25 +10,15 @@ from probot_lib.models.residual_noise import ResidualNoise
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.settings import ModelSettings
 
-
-class Forecast(Protocol):
-    """The members' distributions while they train. Results have a leading member axis."""
-
-    @property
-    def mean(self) -> Tensor: ...
-
-    @property
-    def moments(self) -> tuple[Tensor, Tensor]: ...
-
-    def log_prob(self, y: Tensor) -> Tensor: ...
-
-    def pooled(self) -> Distribution: ...
+LOG_SD_RANGE = (-9.0, 7.0)  # keeps float32 densities finite
 
 
 class Head(nn.Module):
     """Networks, one set for each member, whose outputs are read as a distribution of standardised targets.
 
-    `forward` maps (F, N) or (M, F, N) features to a `Forecast`; dropout acts if it is given a generator.
+    `forward` maps (F, N) or (M, F, N) features to a forecast; dropout acts if it is given a generator.
+    A forecast has `mean`, `moments` and what its loss asks for, each with a leading member axis. Unless
+    only the mean is fitted, its `pooled()` is the distribution of all members together.
     """
 
     def __init__(

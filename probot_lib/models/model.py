@@ -1,10 +1,10 @@
 """A trained model: column transforms, networks and any repair."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -12,22 +12,24 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from probot_lib.arguments import check_choice
 from probot_lib.calibration import conformal, recalibration
 from probot_lib.calibration.novelty import Novelty
-from probot_lib.columns.matching import Flags, Table, as_frame, as_numbers, match
+from probot_lib.columns.boxes import Box, in_any_box
+from probot_lib.columns.matching import Flags, Table, as_frame, match
 from probot_lib.columns.scalers import Scalers
-from probot_lib.errors import ProBotError, suggest
 from probot_lib.models import adaptation
 from probot_lib.models.head import Head
 from probot_lib.models.target_map import TargetMap
+from probot_lib.predictive.deferred import Deferred, held_if_small
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.local_map import LocalMap
-from probot_lib.predictive.prediction import Deferred, Prediction, held_if_small
+from probot_lib.predictive.prediction import Prediction
 from probot_lib.settings import ModelSettings
 from probot_lib.shift.label_shift import LabelShift
 from probot_lib.shift.linear_head import LinearHead
 
-Box = Mapping[str, tuple[float, float]]
+Repair = recalibration.Repair | LinearHead | LabelShift
 Space = Literal["inputs", "hidden"]
 
 
@@ -52,7 +54,7 @@ class Model:
     history: pd.DataFrame
     notes: dict[str, Any] = field(default_factory=dict)
     excluded: Sequence[Box] = ()
-    repairs: Sequence[recalibration.Repair | LinearHead | LabelShift] = ()
+    repairs: Sequence[Repair] = ()
     ordinary: Novelty = Novelty()
     regions: conformal.Conformal | None = None
     region_group: str | None = None
@@ -105,11 +107,9 @@ class Model:
         points = self._points(torch.from_numpy(self.scalers.encode(x)[0]), space)
         options: dict[str, Any] = {"neighbours": neighbours, "weights": weights, "seed": seed, "space": space}
         repair = recalibration.fit_repair(self.predict(x), y, points, method, **options)
-        earlier = (
-            f"{self.notes['calibration']} Then: " if self.repairs and "calibration" in self.notes else ""
-        )
-        notes = self.notes | {"calibration": f"{earlier}{recalibration.describe(repair)}."}
-        return replace(self, repairs=[*self.repairs, repair], notes=notes, regions=None, region_group=None)
+        earlier = self.notes.get("calibration") if self.repairs else None
+        steps = filter(None, [earlier, f"{recalibration.describe(repair)}."])
+        return self.with_repair(repair, calibration=" Then: ".join(steps))
 
     def adapt(self, x: Table, y: Table, *, seed: int = 0) -> "Model":
         """A copy for a new source, corrected by a Bayesian linear head on a few labelled rows from it.
@@ -168,6 +168,15 @@ class Model:
             self, excluded=[{k: (float(low), float(high)) for k, (low, high) in b.items()} for b in boxes]
         )
 
+    def is_excluded(self, x: Table) -> Flags:
+        """The rows that lie where the simulator failed."""
+        return in_any_box(self.scalers.select(x), self.excluded)
+
+    def with_repair(self, repair: Repair, **notes: str) -> "Model":
+        """A copy with one more repair. Conformal regions are dropped, since their guarantee would lapse."""
+        repairs = [*self.repairs, repair]
+        return replace(self, repairs=repairs, notes=self.notes | notes, regions=None, region_group=None)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, whole or not at all."""
         from probot_lib.models.file import save
@@ -192,8 +201,7 @@ class Model:
 
     @torch.no_grad()
     def _points(self, features: Tensor, space: str) -> np.ndarray:
-        if space not in ("inputs", "hidden"):
-            raise ProBotError(f"Unknown space {space!r}. {suggest(space, ['inputs', 'hidden'])}")
+        check_choice(space, get_args(Space), "space")
         return (features if space == "inputs" else self.network.hidden(features)).numpy()
 
     def _column(self, x: Table, name: str | None) -> pd.Series | None:
@@ -203,19 +211,6 @@ class Model:
     def _row_size(self) -> int:
         hidden = self.settings.pooled_members * max(self.settings.hidden or [0])
         return self.distribution(torch.zeros(1, self.scalers.width)).row_size + hidden // 2
-
-    def is_excluded(self, x: Table) -> Flags:
-        """The rows that lie where the simulator failed."""
-        frame = self.scalers.select(x)
-        excluded = np.zeros(len(frame), bool)
-        for box in self.excluded:
-            sides = [
-                pd.Series(as_numbers(frame[name])).between(*ends)
-                for name, ends in box.items()
-                if name in frame
-            ]
-            excluded |= np.logical_and.reduce(sides)
-        return excluded
 
 
 def load(path: str | PathLike[str]) -> Model:

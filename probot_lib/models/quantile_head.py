@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
-from probot_lib.models.head import Head
+from probot_lib.models.head import LOG_SD_RANGE, Head
 from probot_lib.models.network import Network
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.recalibrated import Recalibrated
@@ -55,6 +55,6 @@ class QuantileNetwork(Head):
         median, steps = (
             self.network(x, generator).unflatten(1, (-1, len(LEVELS))).split([1, len(LEVELS) - 1], 2)
         )
-        heights = (steps.clamp(-9, 7).exp() * _SCORES.diff().to(x.device)[:, None]).cumsum(2)
+        heights = (steps.clamp(*LOG_SD_RANGE).exp() * _SCORES.diff().to(x.device)[:, None]).cumsum(2)
         heights = torch.cat([torch.zeros_like(median), heights], 2)
         return QuantileForecast(median + heights - heights[:, :, len(LEVELS) // 2, None])

@@ -18,8 +18,8 @@ from probot_lib.plots.mosaic import save_png
 from probot_lib.plots.spread import sigma_against_error
 from probot_lib.plots.training import training_curves
 
-_MAX_PANELS = 16
-_MAX_CORNER = 10
+MAX_PANELS = 16
+MAX_CORNER = 10
 _MAX_DETAILED = 3
 _VISIBLE_BAR = 0.1  # in sds of the truths
 
@@ -37,7 +37,7 @@ class Plot:
 
 def calibration_plots(pits: pd.DataFrame, tarps: pd.DataFrame, tests: pd.DataFrame) -> Iterator[Plot]:
     """Plot the ranks; `tests` is the KS table."""
-    names, note = _worst(tests, _MAX_PANELS)
+    names, note = _worst(tests, MAX_PANELS)
     failed = tests[(tests["test"] == "PIT") & (tests["result"] != "passes")]
     yield Plot(
         "pit",
@@ -53,7 +53,7 @@ def calibration_plots(pits: pd.DataFrame, tarps: pd.DataFrame, tests: pd.DataFra
         "A right model's whole curve stays inside its band 95% of the time.",
         tarp_plots(tarps[list(TARPS)]),
     )
-    names, note = _worst(tests, _MAX_CORNER)
+    names, note = _worst(tests, MAX_CORNER)
     if len(names) > 1:
         yield Plot(
             "pit_corner",
@@ -66,7 +66,7 @@ def calibration_plots(pits: pd.DataFrame, tarps: pd.DataFrame, tests: pd.DataFra
 
 def prediction_plots(scores: pd.DataFrame, sample: pd.DataFrame, tests: pd.DataFrame) -> Iterator[Plot]:
     """Plot the tables of `score_table` and `sample_table`."""
-    names, note = _worst(tests, _MAX_PANELS)
+    names, note = _worst(tests, MAX_PANELS)
     truth, low, median, high = (block(scores, part)[names] for part in ("truth", "q05", "q50", "q95"))
     yield Plot(
         "predictions",
@@ -82,7 +82,7 @@ def prediction_plots(scores: pd.DataFrame, sample: pd.DataFrame, tests: pd.DataF
             f"The same rows with the truth taken off, since the bars above are too short to see.{note}",
             truth_against_prediction(truth, low, median, high, errors=True),
         )
-    names, note = _worst(tests, _MAX_CORNER)
+    names, note = _worst(tests, MAX_CORNER)
     yield Plot(
         "posterior",
         "One prediction in full",
@@ -144,11 +144,11 @@ def local_plots(local: LocalPit, inputs: pd.DataFrame | None, scores: pd.DataFra
 
 def data_plot(scores: pd.DataFrame, inputs: pd.DataFrame | None, tests: pd.DataFrame) -> Plot:
     """Plot the truths, after as many of the numeric inputs as there is room for."""
-    names, note = _worst(tests, _MAX_CORNER)
+    names, note = _worst(tests, MAX_CORNER)
     table = block(scores, "truth")[names]
     if inputs is not None:
         numbers = inputs.select_dtypes("number").drop(columns=names, errors="ignore").astype(float)
-        shown = numbers.iloc[:, : _MAX_CORNER - len(names)].reset_index(drop=True).rename(columns=str)
+        shown = numbers.iloc[:, : MAX_CORNER - len(names)].reset_index(drop=True).rename(columns=str)
         table = pd.concat([shown, table], axis=1)
         note += f" Inputs come first: {shown.shape[1]} of {inputs.shape[1]:,}." if shown.shape[1] else ""
     return Plot("data", "The data", f"The rows that were tested.{note}", corner(table))

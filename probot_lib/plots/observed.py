@@ -8,32 +8,30 @@ from matplotlib.figure import Figure
 
 from probot_lib.inference.predictive_check import PredictiveCheck
 from probot_lib.plots.corner import corner
-from probot_lib.plots.gallery import Plot
+from probot_lib.plots.gallery import MAX_CORNER, MAX_PANELS, Plot
 from probot_lib.plots.mosaic import ORANGE, Mosaic, segments
 from probot_lib.plots.scale import UNIT, Scale
-
-_MAX_PANELS, _MAX_CORNER = 16, 10
 
 
 def observed_plots(number: int, draws: pd.DataFrame, check: PredictiveCheck) -> list[Plot]:
     """`draws` are of the posterior."""
-    worst = check.misses.fillna(0).nlargest(_MAX_PANELS).index
+    worst = check.misses.fillna(0).nlargest(MAX_PANELS).index
     outputs = [name for name in check.replicates if name in worst]
-    hidden_outputs, hidden_parameters = check.replicates.shape[1] > len(outputs), draws.shape[1] > _MAX_CORNER
+    all_shown = len(outputs) == check.replicates.shape[1]
+    some_outputs = "" if all_shown else f" Shown: the {MAX_PANELS} outputs that fit worst."
+    some_parameters = "" if draws.shape[1] <= MAX_CORNER else f" Shown: the first {MAX_CORNER}."
     return [
         Plot(
             f"corner_{number}",
             f"Posterior of observation {number}",
-            "Each parameter alone, and each pair." + f" Shown: the first {_MAX_CORNER}." * hidden_parameters,
-            corner(draws.iloc[:, :_MAX_CORNER]),
+            f"Each parameter alone, and each pair.{some_parameters}",
+            corner(draws.iloc[:, :MAX_CORNER]),
         ),
         Plot(
             f"predictive_{number}",
             f"Predictive check of observation {number}",
             "Blue is what the forward model makes from the posterior's draws. The observed values, in "
-            "orange, should lie among it."
-            + f" Shown: the {_MAX_PANELS} outputs that fit worst."
-            * hidden_outputs,
+            f"orange, should lie among it.{some_outputs}",
             _replicates(check.replicates[outputs], check.observed),
         ),
     ]

@@ -1,6 +1,5 @@
 """The one kind of result that every model returns."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -12,34 +11,17 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from probot_lib.arguments import check_whole
 from probot_lib.columns.matching import Array, Flags, Table, as_matrix, default_names, match
 from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
-from probot_lib.predictive.distribution import Distribution, RowIndex
+from probot_lib.predictive.deferred import Deferred, held_if_small
+from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.recording import Recording
+from probot_lib.predictive.statistics import SUMMARY, estimate_reader, split_variance, statistic_reader
+from probot_lib.predictive.streams import torch_generator
 
-SUMMARY = ("mean", "sd", "q05", "q50", "q95")
 _CHUNK_VALUES = 2**19  # small enough to stay in the processor's cache
-_MOST_VALUES_HELD = 2**24  # a larger prediction is rebuilt chunk by chunk whenever it is read
-_POINT_THRESHOLDS = {"top": 0.0, "average": 1.0}
-
-
-@dataclass(frozen=True)
-class Deferred:
-    """Rows whose distributions are built a chunk at a time, because all of them might not fit in memory."""
-
-    make: Callable[[Tensor], Distribution]
-    inputs: Tensor
-    row_size: int
-
-    def __len__(self) -> int:
-        return len(self.inputs)
-
-    def __getitem__(self, rows: RowIndex) -> "Deferred":
-        return replace(self, inputs=self.inputs[rows])
-
-    def build(self) -> Distribution:
-        return self.make(self.inputs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,12 +87,7 @@ class Prediction:
 
     def variance_split(self) -> tuple[Array, Array]:
         """The members' mean variance (aleatoric) and the variance of their means (epistemic), each (N, D)."""
-
-        def split(part: Distribution) -> Tensor:
-            moments = torch.stack([torch.stack(member.moments) for member in part.members()])
-            return torch.stack([moments[:, 1].mean(0), moments[:, 0].var(0, correction=0)])
-
-        aleatoric, epistemic = self.map(split)
+        aleatoric, epistemic = self.map(split_variance)
         return aleatoric, epistemic
 
     def quantile(self, level: ArrayLike) -> Array:
@@ -133,8 +110,7 @@ class Prediction:
 
     def sample(self, draws: int, seed: int | None = 0) -> Array:
         """Joint draws, (S, N, D). The same seed gives the same draws; `None` gives fresh ones."""
-        if not isinstance(draws, int | np.integer) or draws < 1:
-            raise ProBotError(f"The number of draws must be a positive whole number, but got {draws!r}.")
+        check_whole(draws, 1, "number of draws")
         check_limit(draws, MAX_DRAWS, "draws a row")
         check_memory(8 * draws * len(self) * len(self.names), "These draws", "Take fewer, or slice the rows.")
         generator = torch_generator(seed)
@@ -147,10 +123,7 @@ class Prediction:
             kind: "top" for the centre of the heaviest component; "average" for the weighted average of
                 the centres, taken on the fitted scale; or a weight above which "top" replaces "average".
         """
-        threshold = _POINT_THRESHOLDS.get(kind) if isinstance(kind, str) else kind
-        if threshold is None or not 0 <= threshold <= 1:
-            raise ProBotError(f"An estimate is 'top', 'average' or a weight from 0 to 1, but got {kind!r}.")
-        return self.map(lambda part: _point(part, threshold))
+        return self.map(estimate_reader(kind))
 
     def summary(self, statistics: Sequence[str] = SUMMARY) -> pd.DataFrame:
         """A column `<target>_<statistic>` for each of mean, sd, top, average or qNN (q025 is 2.5%)."""
@@ -195,6 +168,7 @@ class Prediction:
         return result
 
     def matched(self, y: Table) -> Array:
+        """As `align`, for any number of rows."""
         unnamed = self.names == default_names("y", len(self.names))
         by_position = unnamed and isinstance(y, pd.DataFrame) and not set(self.names) & set(y.columns)
         return self.recording.blank_sentinels(
@@ -211,10 +185,6 @@ class Prediction:
         return self.map(work, self.align(values.repeat(len(self), 0) if len(values) == 1 else values))
 
 
-def held_if_small(rows: Deferred) -> Distribution | Deferred:
-    return rows.build() if len(rows) * rows.row_size <= _MOST_VALUES_HELD else rows
-
-
 def rebuilt(pred: Prediction, make: Callable[[Tensor], Distribution]) -> Prediction:
     """A plain prediction for the same rows, whose distributions `make` builds from row indices."""
     rows = torch.arange(len(pred))
@@ -225,31 +195,3 @@ def rebuilt(pred: Prediction, make: Callable[[Tensor], Distribution]) -> Predict
 def plain_fields(pred: Prediction) -> dict[str, Any]:
     """Without those that a subclass adds, such as a region."""
     return {field.name: getattr(pred, field.name) for field in fields(Prediction)}
-
-
-def torch_generator(seed: int | None) -> torch.Generator:
-    """A generator of its own, so that no global seed is read or changed."""
-    return torch.Generator().manual_seed(int(np.random.default_rng(seed).integers(2**62)))
-
-
-def statistic_reader(name: str) -> Callable[[Distribution], Tensor]:
-    """The function behind one of `summary`'s statistics."""
-    if name == "mean":
-        return lambda part: part.moments[0]
-    if name == "sd":
-        return lambda part: part.moments[1].sqrt()
-    if name in _POINT_THRESHOLDS:
-        return lambda part: _point(part, _POINT_THRESHOLDS[name])
-    if (
-        re.fullmatch(r"q\d{2,}", name)
-        and (level := float(f"0.{name[1:]}")) > 0
-        and not re.fullmatch("q100", name)
-    ):
-        return lambda part: part.quantile(torch.full(part.shape, level, dtype=torch.float64))
-    raise ProBotError(
-        f"Unknown statistic {name!r}. Choose from mean, sd, top, average, or a quantile such as q05."
-    )
-
-
-def _point(distribution: Distribution, threshold: float) -> Tensor:
-    return torch.stack([member.point(threshold) for member in distribution.members()]).quantile(0.5, dim=0)

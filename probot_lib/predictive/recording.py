@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from probot_lib.columns.inputs import is_code
 from probot_lib.columns.matching import Array
 from probot_lib.predictive.warp import Warp
 
@@ -23,7 +24,8 @@ class Recording:
     def blank_sentinels(self, y: Array) -> Array:
         y = y.copy()
         for d, codes in enumerate(self.sentinels):
-            y[np.isin(y[:, d], np.r_[codes, np.array(codes, np.float32)]), d] = np.nan
+            for code in codes:
+                y[is_code(y[:, d], code), d] = np.nan
         return y
 
     def spread(self, y: Array, seed: int | None) -> Array:

@@ -1,9 +1,14 @@
-"""Random streams for testing a prediction, apart from each other and from any that made the data."""
+"""Random generators from a seed. Those with a purpose are apart from each other and from the data's."""
 
 import zlib
 
 import numpy as np
 import torch
+
+
+def torch_generator(seed: int | None) -> torch.Generator:
+    """A generator of its own, so that no global seed is read or changed."""
+    return torch.Generator().manual_seed(int(np.random.default_rng(seed).integers(2**62)))
 
 
 def stream(seed: int | None, purpose: str) -> np.random.Generator:

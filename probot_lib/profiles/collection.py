@@ -123,13 +123,8 @@ class Profiles(Mapping[Label, Profile]):
         """A panel for each of these profiles; by default the first 16."""
         from probot_lib.profiles.plot import plot_profiles
 
-        chosen = (
-            [ids]
-            if isinstance(ids, str | int | np.integer)
-            else list(self)[:PANELS]
-            if ids is None
-            else list(ids)
-        )
+        ids = list(self)[:PANELS] if ids is None else ids
+        chosen = [ids] if isinstance(ids, str | int | np.integer) else list(ids)
         if not 1 <= len(chosen) <= 4 * PANELS:
             raise ProBotError(f"A figure holds 1 to {4 * PANELS} profiles, but got {len(chosen):,}.")
         return plot_profiles({str(label): self[label] for label in chosen}, level)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
+from probot_lib.arguments import check_whole
 from probot_lib.errors import ProBotError
 from probot_lib.limits import check_limit
 from probot_lib.predictive.prediction import Prediction
@@ -90,8 +90,8 @@ def leave_out(
 def _chosen(
     profiles: Mapping[Label, Measurements], refits: int | None, seed: int
 ) -> list[tuple[Label, float]]:
-    if refits is not None and not (isinstance(refits, Integral) and refits >= 1):
-        raise ProBotError(f"The number of refits is a whole number from 1 up, but got {refits!r}.")
+    if refits is not None:
+        check_whole(refits, 1, "number of refits")
     if not (spare := spare_depths(profiles)):
         raise ProBotError("No depth can be left out: that takes a profile with 3 or more measurements.")
     places = np.sort(np.random.default_rng(seed).permutation(len(spare))[:refits])

@@ -12,11 +12,13 @@ import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
+from probot_lib.arguments import check_choice, check_level
 from probot_lib.columns.matching import Array, Flags
-from probot_lib.errors import ProBotError, suggest
+from probot_lib.errors import ProBotError
 from probot_lib.predictive.covariance import Diagonal
+from probot_lib.predictive.deferred import Deferred
 from probot_lib.predictive.mixture import Mixture
-from probot_lib.predictive.prediction import Deferred, Prediction
+from probot_lib.predictive.prediction import Prediction
 from probot_lib.profiles.departure import SHARES
 
 Interval = Literal["predictive", "t", "quantile"]
@@ -49,16 +51,14 @@ class Outlook:
         return Prediction(source, [name], answered, self.outside, np.zeros(1, bool))
 
     def table(self, level: float, interval: Interval) -> pd.DataFrame:
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise ProBotError(f"An interval's level lies between 0 and 1, such as 0.9, but got {level!r}.")
+        check_level(level)
         sd, lower, upper = self._spread([(1 - level) / 2, (1 + level) / 2], interval)
         return pd.DataFrame(
             {"depth": self.depths, "mean": self.members.mean(0), "sd": sd, "lower": lower, "upper": upper}
         )
 
     def _spread(self, ends: list[float], interval: Interval) -> tuple[Array, ...]:
-        if interval not in (known := get_args(Interval)):
-            raise ProBotError(f"Unknown interval {interval!r}. {suggest(interval, known)}")
+        check_choice(interval, get_args(Interval), "interval")
         if interval == "predictive":
             pred = self.prediction("value")
             return pred.sd[:, 0], *pred.quantile(ends)[..., 0]

@@ -118,8 +118,8 @@ class Profile:
 
         save_profile(self, path)
 
-    def even_depths(self, count: int = 21) -> Array:
-        return np.linspace(0, self.depths.max(), count)
+    def even_depths(self) -> Array:
+        return np.linspace(0, self.depths.max(), 21)
 
     def outlook(self, depths: Array, noise: float | None = None) -> Outlook:
         """For depths within reach, or NaN."""

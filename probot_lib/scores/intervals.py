@@ -2,14 +2,9 @@
 
 import numpy as np
 
+from probot_lib.arguments import check_level
 from probot_lib.columns.matching import Array, Table, as_matrix, match
-from probot_lib.errors import ProBotError
 from probot_lib.predictive.prediction import Prediction
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise ProBotError(f"A level lies between 0 and 1, as 0.9 does, but got {level!r}.")
 
 
 def central_interval(pred: Prediction, level: float) -> tuple[Array, Array]:

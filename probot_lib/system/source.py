@@ -98,6 +98,7 @@ def _own_files(name: str) -> tuple[Path, ...]:
 
 @cache
 def _read_own(name: str, files: tuple[Path, ...], stamps: tuple) -> Module:
+    """`stamps` only key the cache, so that an edited file is read again."""
     module = read_module(name, files[0])
     return replace(
         module, digest=_joined([module.digest, *(digest(file.read_bytes()) for file in files[1:])])

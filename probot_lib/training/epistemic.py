@@ -14,7 +14,7 @@ from probot_lib.losses.objective import Loss
 from probot_lib.losses.robust import median_size
 from probot_lib.models.head import Head
 from probot_lib.models.heads import build_head
-from probot_lib.predictive.prediction import torch_generator
+from probot_lib.predictive.streams import torch_generator
 from probot_lib.training.examples import Examples
 from probot_lib.training.plan import Plan
 from probot_lib.training.session import Session, Trained

@@ -12,7 +12,7 @@ from probot_lib.losses.objective import Loss
 from probot_lib.models.head import Head
 from probot_lib.models.heads import build_head
 from probot_lib.models.target_map import TargetMap
-from probot_lib.predictive.prediction import torch_generator
+from probot_lib.predictive.streams import torch_generator
 from probot_lib.training.checkpoint import Checkpoint
 from probot_lib.training.examples import Encoded, Examples
 from probot_lib.training.loop import HistoryRow, Loop

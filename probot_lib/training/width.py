@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from probot_lib.models.head import Head
-from probot_lib.models.mixture_head import MixtureNetwork, widened
+from probot_lib.models.mixture_head import MixtureNetwork
+from probot_lib.models.widening import widened
 from probot_lib.training.examples import Examples
 
 _WIDENINGS = torch.linspace(1, 1.5, 21, dtype=torch.float64)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from probot_lib.predictive.prediction import torch_generator
+from probot_lib.predictive.streams import torch_generator
 from probot_lib.training.uncertainty.source import Weights, flattened, normal_like, unflattened
 
 _MOMENTUM = 0.9
