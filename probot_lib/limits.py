@@ -1,5 +1,8 @@
 """Sizes past which ProBot refuses at once instead of running out of memory later."""
 
+import shutil
+from pathlib import Path
+
 import psutil
 
 from probot_lib.errors import ProBotError
@@ -24,4 +27,14 @@ def check_memory(size: float, what: str, remedy: str) -> None:
     if size > (free := psutil.virtual_memory().available):
         raise ProBotError(
             f"{what} would need {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB is free. {remedy}"
+        )
+
+
+def check_disk(size: float, output: Path, remedy: str) -> None:
+    """Refuse an output that needs more bytes than its disk has free."""
+    folder = next(parent for parent in output.resolve().parents if parent.exists())
+    if size > (free := shutil.disk_usage(folder).free):
+        raise ProBotError(
+            f"The output would take about {size / 1e9:,.1f} GB, but {folder} has {free / 1e9:,.1f} GB free. "
+            f"{remedy}"
         )

@@ -1,10 +1,9 @@
 """Predict from file to file, a batch at a time."""
 
-import shutil
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -14,9 +13,13 @@ import torch
 
 from probot_lib.arguments import check_whole
 from probot_lib.errors import ProBotError
-from probot_lib.limits import check_limit
+from probot_lib.inference.file import load_pair
+from probot_lib.inference.pair import Pair, kept_draws
+from probot_lib.limits import check_disk, check_limit
 from probot_lib.models.model import Model, load
+from probot_lib.predictive.prediction import Prediction
 from probot_lib.predictive.statistics import SUMMARY, statistic_reader
+from probot_lib.system.threads import map_ahead
 from probot_lib.tables.cells import Role
 from probot_lib.tables.read import TableReader, table_suffix, to_frame
 from probot_lib.tables.sources import batch_rows
@@ -26,6 +29,8 @@ from probot_lib.training.hardware import one_quick_thread
 MAX_OUTPUT_COLUMNS = 100_000
 FLAG = "outside"
 _MOST_THREADS = 4  # each holds a batch
+_ACCOUNT = ("method", "ess")  # how a pair reached each row
+_POSTERIORS_A_BATCH = 100  # each keeps its draws
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Written:
 
 
 def predict_file(
-    model: Model | str | PathLike[str],
+    model: Model | Pair | str | PathLike[str],
     table: str | PathLike[str],
     output: str | PathLike[str],
     *,
@@ -61,7 +66,8 @@ def predict_file(
     """Write one row of predictions for each row of a table, in order, in memory that does not grow with it.
 
     Args:
-        model: A model, or the path of its file.
+        model: A model, a pair, or the path of its file; that of a pair ends in .zip. A pair gives its
+            posterior, far more slowly, with the further columns `method` and `ess`.
         table: Any file that `read_table` reads.
         output: A Parquet, Feather, CSV or TSV file. It appears whole or not at all.
         keep: Columns of the table to copy, such as an identifier.
@@ -71,21 +77,25 @@ def predict_file(
         progress: Called with the rows done and the rows in all.
     """
     table, output = Path(table).expanduser(), Path(output).expanduser()
-    model_files = [] if isinstance(model, Model) else [Path(model).expanduser()]
+    model_files = [] if isinstance(model, Model | Pair) else [Path(model).expanduser()]
     check_output(output, [table, *model_files])
-    model = model if isinstance(model, Model) else load(model_files[0])
-    job = _Job(model, _distinct(keep), _distinct(columns), samples, seed)
+    source = model if isinstance(model, Model | Pair) else _load(model_files[0])
+    job = _Job(source, _distinct(keep), _distinct(columns), samples, seed)
     reader = TableReader(table)
     batches = job.read(reader, as_text=table_suffix(output) in SEPARATORS)
-    _check_room(output, 8 * reader.rows * job.width)
-    totals = np.zeros(3, np.int64)
+    check_disk(8 * reader.rows * job.width, output, "Ask for fewer draws or statistics, or use another disk.")
+    totals, threads = np.zeros(3, np.int64), min(torch.get_num_threads(), _MOST_THREADS)
     with table_writer(output) as write:
-        for result, counts in _in_order(job.answer, enumerate(batches)):
+        for result, counts in map_ahead(partial(job.answer, rows=reader.rows), enumerate(batches), threads):
             write(result)
             totals += counts
             if progress:
                 progress(int(totals[0]), reader.rows)
     return Written(output, *totals.tolist())
+
+
+def _load(path: Path) -> Model | Pair:
+    return load_pair(path) if path.suffix.lower() == ".zip" else load(path)
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
@@ -94,7 +104,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class _Job:
-    model: Model
+    source: Model | Pair
     keep: list[str]
     statistics: list[str]
     samples: int
@@ -113,6 +123,14 @@ class _Job:
             )
 
     @property
+    def model(self) -> Model:
+        return self.source.inverse if isinstance(self.source, Pair) else self.source
+
+    @property
+    def flags(self) -> list[str]:
+        return [FLAG, *_ACCOUNT] if isinstance(self.source, Pair) else [FLAG]
+
+    @property
     def width(self) -> int:
         return len(self.model.targets) * (len(self.statistics) + self.samples)
 
@@ -121,7 +139,7 @@ class _Job:
         targets = self.model.targets
         summary = [f"{target}_{statistic}" for target in targets for statistic in self.statistics]
         draws = [f"{target}_sample{draw}" for target in targets for draw in range(self.samples)]
-        return [*self.keep, *summary, FLAG, *draws]
+        return [*self.keep, *summary, *self.flags, *draws]
 
     def read(self, reader: TableReader, *, as_text: bool) -> Iterator[pa.Table]:
         """Return batches of the kept columns followed by the model's inputs."""
@@ -130,20 +148,25 @@ class _Job:
         wanted += [(name, "label" if name in labels else "number") for name in inputs]
         # In a table of inputs alone, only its position tells a row, so one with nothing but gaps counts too.
         batches = reader.batches(wanted, keep_empty=set(reader.names) <= set(inputs))
-        return _resized(batches, batch_rows(len(inputs) + self.width // 2))
+        size = batch_rows(len(inputs) + self.width // 2)
+        return _resized(batches, min(size, _POSTERIORS_A_BATCH) if isinstance(self.source, Pair) else size)
 
     @one_quick_thread()
-    def answer(self, numbered: tuple[int, pa.Table]) -> tuple[pa.Table, list[int]]:
-        """Return one batch of the output, and its counts of rows, outside rows and unanswered rows."""
+    def answer(self, numbered: tuple[int, pa.Table], rows: int) -> tuple[pa.Table, list[int]]:
+        """Return one batch of the output's `rows`, and its counts of all, outside and unanswered rows."""
         number, batch = numbered
         inputs = to_frame(batch.select(range(len(self.keep), batch.num_columns)))
-        prediction = self.model.predict(inputs)
+        seed = int(np.random.SeedSequence([self.seed, number]).generate_state(1, np.uint64)[0])
+        if isinstance(self.source, Pair):
+            kept = kept_draws(None, int(np.clip(rows, 1, _POSTERIORS_A_BATCH)), len(self.model.targets))
+            prediction: Prediction = self.source.posterior(inputs, draws=kept, seed=seed)
+        else:
+            prediction = self.source.predict(inputs)
         values = (
             [column for _, column in prediction.summary(self.statistics).items()] if self.statistics else []
         )
-        values.append(prediction.outside)
+        values += [getattr(prediction, flag) for flag in self.flags]
         if self.samples:
-            seed = int(np.random.SeedSequence([self.seed, number]).generate_state(1, np.uint64)[0])
             draws = prediction.sample(self.samples, seed=seed)
             values += [draw for target in draws.transpose(2, 0, 1) for draw in target]
         arrays = [
@@ -165,25 +188,3 @@ def _resized(batches: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
             yield held
             return
         held = pa.concat_tables([held, batch])
-
-
-def _in_order(work: Callable, items: Iterable) -> Iterator:
-    """Map in other threads, a bounded way ahead, while this one reads and writes."""
-    threads = min(torch.get_num_threads(), _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-
-
-def _check_room(output: Path, size: int) -> None:
-    folder = next(parent for parent in output.resolve().parents if parent.exists())
-    if size > (free := shutil.disk_usage(folder).free):
-        raise ProBotError(
-            f"The output would take about {size / 1e9:,.1f} GB, but {folder} has {free / 1e9:,.1f} GB free. "
-            "Ask for fewer draws or statistics, or write to another disk."
-        )

@@ -11,8 +11,8 @@ import torch
 from pandas.testing import assert_frame_equal
 
 import probot_lib as pb
-from probot_lib import predicting
 from probot_lib.errors import ProBotError
+from probot_lib.system.threads import map_ahead
 
 READERS = {
     "parquet": pd.read_parquet,
@@ -155,7 +155,7 @@ def test_a_stop_midway_leaves_the_earlier_output(table_model, source, saved, fau
 
 def test_reading_runs_only_a_little_ahead_of_writing():
     read = []
-    results = predicting._in_order(abs, (read.append(n) or n for n in range(100)))
+    results = map_ahead(abs, (read.append(n) or n for n in range(100)), threads=4)
     assert all(result == n and len(read) <= n + 5 for n, result in enumerate(results))
     assert len(read) == 100
 
