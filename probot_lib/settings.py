@@ -43,7 +43,7 @@ def _describe(mistake: Mapping[str, Any]) -> str:
 
 
 class ColumnSettings(Settings):
-    """What is known about columns beyond their values, by column name. See docs/columns.md."""
+    """What is known about columns beyond their values, by column name. See docs/your-table.md."""
 
     bounds: dict[str, tuple[float, float]] = {}
     log: list[str] = []

@@ -62,7 +62,7 @@ def conformalize(
     # The last row serves groups that calibration never saw.
     parts = [scores[places == place] for place in (*range(max(len(labels), 1)), -2)]
     reach = np.array([[conformal_quantile(column, level) for column in part.T] for part in parts])
-    return Conformal(method, level, scale, reach, labels)
+    return Conformal(method, float(level), scale, reach, labels)
 
 
 @dataclass(frozen=True, eq=False)

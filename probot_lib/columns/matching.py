@@ -71,6 +71,21 @@ def as_matrix(frame: pd.DataFrame) -> Array:
     return np.column_stack([as_numbers(column) for _, column in frame.items()])
 
 
+def for_targets(values: Table, names: Sequence[str]) -> Array:
+    """Numbers to broadcast with (N, D) values: by name if they are labelled so, or else as given."""
+    labels = values.keys() if isinstance(values, Mapping | pd.Series | pd.DataFrame) else ()
+    if isinstance(values, Mapping) or (len(labels) == len(names) and set(map(str, labels)) == set(names)):
+        return as_matrix(match(dict(values), names))
+    return np.asarray(values, dtype=np.float64)
+
+
+def broadcast(values: Array, shape: tuple[int, ...], what: str) -> Array:
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        raise ProBotError(f"The {what} have shape {values.shape}, which does not fit {shape}.") from None
+
+
 def checked_weights(weights: ArrayLike | None, rows: int) -> Array:
     values = np.ones(rows) if weights is None else np.asarray(weights, dtype=np.float64)
     if values.shape != (rows,):
@@ -88,12 +103,22 @@ def is_named(table: Table) -> bool:
 
 def _named(table: Table) -> pd.DataFrame | None:
     if isinstance(table, Mapping):
-        table = pd.DataFrame({name: np.atleast_1d(values) for name, values in table.items()})
+        table = _from_columns(table)
     if isinstance(table, pd.Series) and table.name is not None:
         table = table.to_frame()
     if not isinstance(table, pd.DataFrame) or isinstance(table.columns, pd.RangeIndex):
         return None
     return table
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """A single value serves every row."""
+    arrays = {name: np.asarray(values) for name, values in columns.items()}
+    lengths = {name: len(values) for name, values in arrays.items() if values.ndim}
+    if len(set(lengths.values())) > 1:
+        raise ProBotError(f"The columns differ in length: {lengths}. Give each one value a row.")
+    rows = max(lengths.values(), default=1)
+    return pd.DataFrame({name: each if each.ndim else each.repeat(rows) for name, each in arrays.items()})
 
 
 def _distinct_names(frame: pd.DataFrame) -> list[str]:

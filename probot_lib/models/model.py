@@ -164,9 +164,10 @@ class Model:
 
     def excluding(self, boxes: Sequence[Box]) -> "Model":
         """A copy that flags inputs inside any of the boxes as outside."""
-        return replace(
-            self, excluded=[{k: (float(low), float(high)) for k, (low, high) in b.items()} for b in boxes]
-        )
+        for name in {name for box in boxes for name in box}:
+            check_choice(name, self.scalers.offered, "input")
+        plain = [{name: (float(low), float(high)) for name, (low, high) in box.items()} for box in boxes]
+        return replace(self, excluded=plain)
 
     def is_excluded(self, x: Table) -> Flags:
         """The rows that lie where the simulator failed."""

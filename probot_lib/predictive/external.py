@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from probot_lib.columns.matching import Table, as_frame, as_matrix, default_names
+from probot_lib.columns.matching import Table, as_frame, as_matrix, broadcast, default_names, for_targets
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.draws import Draws
 from probot_lib.predictive.mixture import Mixture
@@ -29,15 +29,8 @@ def from_samples(draws: ArrayLike, *, names: Sequence[str] | None = None) -> Pre
 def from_normal(mean: Table, sd: Table, *, names: Sequence[str] | None = None) -> Prediction:
     """Independent normal targets. `mean` is (N, D) or (N,); `sd` has that shape or broadcasts to it."""
     frame = as_frame(mean, "y")
-    means, sds = as_matrix(frame), np.asarray(sd, dtype=np.float64)
-    if set(getattr(sd, "columns", ())) == set(frame.columns):
-        sds = as_matrix(sd[frame.columns])
-    try:
-        sds = np.broadcast_to(sds[:, None] if sds.ndim == means.shape[1] == 1 else sds, means.shape)
-    except ValueError:
-        raise ProBotError(
-            f"The sds have shape {sds.shape}, which does not fit the means' {means.shape}."
-        ) from None
+    means, sds = as_matrix(frame), for_targets(sd, list(frame))
+    sds = broadcast(sds[:, None] if sds.ndim == means.shape[1] == 1 else sds, means.shape, "sds")
     _check_finite(means, "means")
     if count := np.count_nonzero(~((sds > 0) & (sds < np.inf))):
         raise ProBotError(f"{count:,} sds are not positive and finite. Correct them or leave those rows out.")
@@ -79,6 +72,9 @@ def _check_finite(values: np.ndarray, what: str) -> None:
 
 
 def _names(names: Sequence[str] | None, targets: int) -> list[str]:
-    if names is not None and len(names) != targets:
-        raise ProBotError(f"Got {len(names)} names for {targets} targets. Give one name a target.")
-    return default_names("y", targets) if names is None else list(names)
+    if names is None:
+        return default_names("y", targets)
+    names = [names] if isinstance(names, str) else list(names)
+    if not len(names) == len(set(names)) == targets:
+        raise ProBotError(f"Got the names {names} for {targets} targets. Give each target a name of its own.")
+    return names

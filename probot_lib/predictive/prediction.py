@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from probot_lib.arguments import check_whole
-from probot_lib.columns.matching import Array, Flags, Table, as_matrix, default_names, match
+from probot_lib.columns.matching import Array, Flags, Table, as_matrix, broadcast, default_names, match
 from probot_lib.errors import ProBotError
 from probot_lib.limits import MAX_DRAWS, check_limit, check_memory
 from probot_lib.predictive.deferred import Deferred, held_if_small
@@ -97,7 +97,7 @@ class Prediction:
             raise ProBotError(f"A quantile's level lies between 0 and 1, but got {level!r}.")
         if levels.ndim == 1:
             return self.map(lambda part: part.quantiles(torch.tensor(levels)))
-        levels = np.broadcast_to(levels, (len(self), len(self.names)))
+        levels = broadcast(levels, (len(self), len(self.names)), "levels")
         return self.map(lambda part, levels: part.quantile(levels), levels)
 
     def cdf(self, y: Table) -> Array:
@@ -127,7 +127,9 @@ class Prediction:
 
     def summary(self, statistics: Sequence[str] = SUMMARY) -> pd.DataFrame:
         """A column `<target>_<statistic>` for each of mean, sd, top, average or qNN (q025 is 2.5%)."""
-        readers = [statistic_reader(name) for name in statistics]
+        statistics = [statistics] if isinstance(statistics, str) else statistics
+        if not (readers := [statistic_reader(name) for name in statistics]):
+            raise ProBotError("A summary needs at least one statistic, such as 'mean'.")
         values = self.map(lambda part: torch.stack([read(part) for read in readers]))
         return pd.DataFrame(
             {

@@ -2,10 +2,9 @@
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
-from probot_lib.columns.matching import Array, Table
+from probot_lib.columns.matching import Array, Table, broadcast, for_targets
 from probot_lib.errors import ProBotError
 from probot_lib.predictive.distribution import Distribution
 from probot_lib.predictive.draws import distinct_draws
@@ -23,7 +22,7 @@ def nll(pred: Prediction, y: Table, *, seed: int | None = 0) -> Array:
 
 
 def energy_score(
-    pred: Prediction, y: Table, *, scale: ArrayLike = 1.0, samples: int = 200, seed: int | None = 0
+    pred: Prediction, y: Table, *, scale: Table = 1.0, samples: int = 200, seed: int | None = 0
 ) -> Array:
     """E|X - y| - E|X - X'| / 2 over the observed targets, by the fair (unbiased) estimate from draws.
 
@@ -33,7 +32,7 @@ def energy_score(
     if not 2 <= samples <= _MOST_ENERGY_DRAWS:
         raise ProBotError(f"The energy score takes 2 to {_MOST_ENERGY_DRAWS:,} samples, not {samples!r}.")
     truth, generator = pred.align(y), torch_stream(seed, "energy")
-    units = torch.tensor(np.asarray(scale, dtype=np.float64))
+    units = torch.tensor(broadcast(for_targets(scale, pred.names), (1, len(pred.names)), "scales"))
 
     def score(part: Distribution, truth: Tensor) -> Tensor:
         errors = ((distinct_draws(part, samples, generator) - truth) / units).nan_to_num(0).transpose(0, 1)

@@ -1,5 +1,7 @@
 """Relative errors for positive targets, which treat a factor too high and too low alike."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -37,7 +39,7 @@ def _log_ratios(pred: Prediction | Table, y: Table) -> pd.DataFrame:
         estimates, truth = pred.quantile(0.5), pred.align(y)
     else:
         frame = as_frame(pred, "y")
-        by_name = isinstance(pred, pd.DataFrame) and isinstance(y, pd.DataFrame)
+        by_name = all(isinstance(table, pd.DataFrame | Mapping) for table in (pred, y))
         estimates = as_matrix(frame)
         truth = as_matrix(match(y, list(frame.columns)) if by_name else as_frame(y, "y"))
         if estimates.shape != truth.shape:

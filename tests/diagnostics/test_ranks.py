@@ -101,7 +101,7 @@ def test_no_rows_give_no_ranks(rank, normal_case):
     assert len(rank(pred[:0], y[:0])) == 0
 
 
-@pytest.mark.parametrize(("samples", "message"), [(1, "at least 2"), (2.5, "whole"), (10**9, "limit")])
+@pytest.mark.parametrize(("samples", "message"), [(1, "from 2 up"), (2.5, "whole"), (10**9, "limit")])
 def test_a_bad_number_of_samples_is_refused(samples, message, normal_case):
     with pytest.raises(pb.ProBotError, match=message):
         pb.tarp_distance(*normal_case(5), samples=samples)

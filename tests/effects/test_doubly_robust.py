@@ -142,7 +142,7 @@ X, T, Y = confounded(60)
         ({"x": {"age": X, "who": [f"p{i}" for i in range(60)]}}, "'who' has 60 different labels"),
         ({"x": {"site": ["a", "b"] * 30}, **LINEAR}, "propensity_model could not be fitted"),
         ({"level": 95}, "level lies between"),
-        ({"folds": 1}, "2 or more"),
+        ({"folds": 1}, "from 2 up"),
         ({"clip": 0}, "clip lies between"),
     ],
 )

@@ -152,13 +152,27 @@ def test_truths_match_by_name_in_any_order():
         pred.cdf(pd.DataFrame({"age": [7.0], "Mass": [0.0]}))
 
 
+@pytest.mark.parametrize("form", [dict, pd.Series, lambda sds: pd.DataFrame([sds])])
+def test_sds_match_by_name_in_any_order(form):
+    pred = pb.from_normal({"mass": [0.0, 1.0], "age": 5.0}, form({"age": 2.0, "mass": 1.0}))
+    np.testing.assert_allclose([pred.mean, pred.sd], [[[0, 5], [1, 5]], [[1, 2], [1, 2]]])
+
+
+def test_one_statistic_needs_no_list():
+    assert pb.from_normal([3.0], 1).summary("mean").to_dict("list") == {"y_mean": [3.0]}
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda pred: pred.sample(10**9), "limit"),
-        (lambda pred: pred.sample(0), "positive"),
+        (lambda pred: pred.sample(0), "from 1 up"),
         (lambda pred: pred.quantile(95), "between 0 and 1"),
         (lambda pred: pred.summary(["median"]), "Unknown statistic"),
+        (lambda pred: pred.summary([]), "at least one statistic"),
+        (lambda pred: pred.quantile(np.full((3, 1), 0.5)), r"levels have shape \(3, 1\)"),
+        (lambda pred: pb.from_normal([[0, 1]], 1, names=["a", "a"]), "a name of its own"),
+        (lambda pred: pb.from_normal({"a": [0, 1], "b": [0]}, 1), "differ in length"),
         (lambda pred: pred.cdf([1, 2, 3]), "2 predictions but 3"),
         (lambda pred: pb.from_normal([0, 1], [1, -1]), "not positive"),
         (lambda pred: pb.from_samples([[0, 1], [np.nan, 1]]), "NaN"),

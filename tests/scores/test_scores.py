@@ -20,6 +20,14 @@ def test_crps_of_a_normal_with_a_gap():
     np.testing.assert_allclose(pb.crps(pb.from_normal(mean, 0.7), y), scoringrules.crps_normal(y, mean, 0.7))
 
 
+def test_scales_and_estimates_match_by_name_in_any_order():
+    truth, swapped = {"a": [1.0, 2.0], "b": [30.0, 40.0]}, {"b": [30.0, 40.0], "a": [1.0, 2.0]}
+    pred = pb.from_normal(truth, 1)
+    by_name = pb.energy_score(pred, truth, scale=pd.Series({"b": 10, "a": 1}))
+    np.testing.assert_array_equal(by_name, pb.energy_score(pred, truth, scale=[1, 10]))
+    assert pb.mdsa(truth, swapped).tolist() == [0, 0]
+
+
 def test_crps_of_draws_is_the_fair_estimate():
     y, *draws = np.random.default_rng(0).normal(size=(8, 20))
     expected = scoringrules.crps_ensemble(y, np.transpose(draws), estimator="fair")
