@@ -40,8 +40,8 @@ def write_page(
         reports={name: _read_findings(Path(folder)) for name, folder in folders.items()},
         facts={heading: fact for heading, fact in (facts or {}).items() if fact},
     )
-    Path(path).write_text(page, encoding="utf-8")
-    return Path(path)
+    (path := Path(path).expanduser()).write_text(page, encoding="utf-8")
+    return path
 
 
 def _read_findings(folder: Path) -> dict[str, Any]:

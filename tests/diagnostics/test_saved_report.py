@@ -33,7 +33,7 @@ def test_the_page_is_whole_and_keeps_names_as_text(normal_case, tmp_path, caplog
     assert "Empty" not in page
     embedded = {base64.b64decode(text) for text in re.findall(r'src="data:image/png;base64,(.*?)"', page)}
     assert embedded == {(folder / f"{name}.png").read_bytes() for name in PLOTS}
-    assert len(re.findall(r"src=|href=|url\(", page)) == 2 * len(PLOTS)
+    assert len(re.findall(r"src=|href=(?!.#)|url\(", page)) == 2 * len(PLOTS)
     assert json.loads((folder / "metrics.json").read_text()) == report.metrics
     assert not caplog.records
 
