@@ -7,7 +7,6 @@ import shlex
 import subprocess
 import sys
 import tomllib
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,8 @@ from manual_pages import ROOT
 
 import probot_lib as pb
 from probot_lib.cli.app import app, exit_code
+from probot_lib.cli.options import NO_CHANGES
+from probot_lib.pipeline.environment import NO_TELEMETRY
 from probot_lib.pipeline.profile_study import load_profile_study
 from probot_lib.pipeline.study import load_study
 
@@ -83,7 +84,7 @@ def _probot(arguments):
             Path(name).unlink()
     assert exit_code(arguments) == 0, f"probot {shlex.join(arguments)} failed"
     if command == "run" and "output" in given:
-        options = given.get("options", import_module("probot_lib.cli.options").NO_CHANGES)
+        options = given.get("options", NO_CHANGES)
         fit_without_flow(options.resolve(given.get("study"))[2], given["output"])
 
 
@@ -108,7 +109,7 @@ def fit_without_flow(study, output):
 
 def _run_alone(code):
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "MLFLOW_"))}
-    env |= import_module("probot_lib.pipeline.environment").NO_TELEMETRY
+    env |= NO_TELEMETRY
     env["PREFECT_HOME"] = str(Path("prefect-home").absolute())
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr

@@ -1,5 +1,6 @@
 """Every example of the manual, followed in a folder that holds the files which the manual speaks of."""
 
+import runpy
 import shutil
 import signal
 import sys
@@ -10,10 +11,13 @@ import pandas as pd
 import pytest
 from manual_pages import PAGES, ROOT, Page
 from manual_reader import Reader, fit_without_flow
+from matplotlib.image import imread
+from scipy import stats
 
 from probot_lib import fitting
 from probot_lib.cli import session
 from probot_lib.pipeline.study import load_study
+from probot_lib.simulators.examples import two_moons
 from probot_lib.training.defaults import fill
 
 pytestmark = pytest.mark.slow
@@ -87,6 +91,16 @@ def test_the_examples_of_a_page_work(name, folder):
     if name != "pipeline":  # the one study that a flow runs is kept short by having one direction
         (folder / "study.toml").write_text(STUDY.replace('directions = "forward"', ""))
     Reader().follow(PAGES[name])
+
+
+def test_the_readme_s_picture_can_be_drawn(tmp_path):
+    rng, prior = np.random.default_rng(0), [stats.uniform(-1, 2)] * 2
+    theta = rng.uniform(-1, 1, (300, 2))
+    pair = fitting.fit_pair(theta, two_moons.simulate(theta, rng), prior=prior)
+    runpy.run_path(ROOT / "docs" / "picture.py")["draw"](pair, tmp_path / "drawn.png")
+    assert imread(tmp_path / "drawn.png").shape == pytest.approx(
+        imread(ROOT / "docs/two-moons.png").shape, 0.05
+    )
 
 
 @pytest.mark.parametrize(
