@@ -59,6 +59,11 @@ def lab_flow(**options: Any) -> Callable[[Callable[..., Any]], LabFlow]:
     return decorate
 
 
+def flow_tags() -> dict[str, str]:
+    """Inside a flow: the tags that give an MLflow run the name that it has in Prefect."""
+    return {"prefect.flow_run": str(flow_run.id), "mlflow.runName": str(flow_run.name)}
+
+
 @contextmanager
 def open_engine(workdir: Workdir, compute: ComputeSettings) -> Iterator[Engine]:
     """Inside a flow: get ready to run stages, and on the way out stop all that still run."""

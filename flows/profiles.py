@@ -1,16 +1,16 @@
 """The flow of a table of depth profiles."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from prefect.runtime import flow_run
-
 from probot_lib.errors import ProBotError, suggest
-from probot_lib.flows.lab import lab_flow, open_engine
+from probot_lib.flows.lab import flow_tags, lab_flow, open_engine
 from probot_lib.pipeline.cache import remember_latest
 from probot_lib.pipeline.facts import as_text
 from probot_lib.pipeline.profile_study import ProfileStudy, load_profile_study
+from probot_lib.pipeline.record import make_record
 from probot_lib.pipeline.result import Result
 from probot_lib.pipeline.stage import STAGES, File, Output, Stage
 from probot_lib.pipeline.store import Store, matches
@@ -18,7 +18,7 @@ from probot_lib.pipeline.study import ComputeSettings
 from probot_lib.pipeline.tracking import tracked_run
 from probot_lib.pipeline.workdir import Workdir
 from probot_lib.profiles.rows import Columns
-from probot_lib.tasks.stages import Stages
+from probot_lib.tasks.stages import Engine, Stages
 
 _MODULES = {"load": "load", "train": "train", "check": "train", "predict": "predict", "plot": "predict"}
 
@@ -40,19 +40,29 @@ def run_profiles(
     """
     study, place = load_profile_study(source, settings or {}), Workdir.at(workdir)
     _check_refresh(refresh or [])
-    with (
-        open_engine(place, ComputeSettings()) as engine,
-        tracked_run(place, engine.live, study.name, {"prefect.flow_run": str(flow_run.id)}) as run,
-    ):
+    with open_engine(place, ComputeSettings()) as engine:
+        result, outputs = conduct_profiles(study, engine, place, Store(place.stages, refresh or []))
+        remember_latest(place, study.name, outputs)
+    return result
+
+
+def conduct_profiles(
+    study: ProfileStudy,
+    engine: Engine,
+    workdir: Workdir,
+    store: Store,
+    *,
+    tags: Mapping[str, str] | None = None,
+) -> tuple[Result, list[Output]]:
+    """Run the stages as one MLflow run."""
+    with tracked_run(workdir, engine.live, study.name, {**flow_tags(), **(tags or {})}) as run:
         run.log(params={f"profile.{key}": as_text(v) for key, v in study.model_dump(mode="json").items()})
-        with Stages(engine, Store(place.stages, refresh or [], run.id, study.name)).followed() as stages:
+        with Stages(engine, replace(store, run_id=run.id, study=study.name)).followed() as stages:
             _submit(study, stages)
             outputs = stages.wait()
         result = _summarise(run.id, study, outputs)
-        run.publish_stages(outputs)
-        run.log(tags={"verdict": result["headline"]})
-        remember_latest(place, study.name, outputs.values())
-    return result
+        run.publish(outputs, {"verdict": result["headline"]}, make_record(study, workdir, outputs, result))
+    return result, list(outputs.values())
 
 
 def _submit(study: ProfileStudy, stages: Stages) -> None:

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from probot_lib.flows.lab import lab_flow, open_engine
+from probot_lib.flows.profiles import conduct_profiles
 from probot_lib.flows.study import conduct
+from probot_lib.pipeline.overrides import apply_overrides
+from probot_lib.pipeline.profile_study import ProfileStudy, load_profile_study
 from probot_lib.pipeline.record import compare_records, make_record, recorded_settings
 from probot_lib.pipeline.result import Result
 from probot_lib.pipeline.store import Store
-from probot_lib.pipeline.study import load_study
+from probot_lib.pipeline.study import ComputeSettings, Study, load_study
 from probot_lib.pipeline.tracking import read_record
 from probot_lib.pipeline.workdir import Workdir
 
@@ -28,9 +31,17 @@ def reproduce_run(
     """
     place = Workdir.at(workdir)
     original, record = read_record(place, run_id)
-    study = load_study(None, recorded_settings(record, place), settings)
+    recorded, tags = recorded_settings(record, place), {"reproduces": original}
     store = Store(place.stages, reproducing=True, kept=["simulate"] if keep_simulations else [])
-    with open_engine(place, study.compute) as engine:
-        result, outputs = conduct(study, engine, place, store, tags={"reproduces": original})
+    study: Study | ProfileStudy
+    if "profile" in record:
+        apply_overrides(recorded, settings)
+        study = load_profile_study(recorded.pop("table"), recorded)
+        with open_engine(place, ComputeSettings()) as engine:
+            result, outputs = conduct_profiles(study, engine, place, store, tags=tags)
+    else:
+        study = load_study(None, recorded, settings)
+        with open_engine(place, study.compute) as engine:
+            result, outputs = conduct(study, engine, place, store, tags=tags)
     again = make_record(study, place, {output.name: output for output in outputs}, result)
     return result | {"reproduces": original, **compare_records(record, again)}

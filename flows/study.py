@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from prefect import get_run_logger
-from prefect.runtime import flow_run
 
 from probot_lib.errors import ProBotError, suggest
-from probot_lib.flows.lab import lab_flow, open_engine
+from probot_lib.flows.lab import flow_tags, lab_flow, open_engine
 from probot_lib.flows.plan import plan
 from probot_lib.pipeline.cache import remember_latest
 from probot_lib.pipeline.display import console
+from probot_lib.pipeline.export import export, export_folder
 from probot_lib.pipeline.facts import facts, settings_of
+from probot_lib.pipeline.gate import check_gate
 from probot_lib.pipeline.record import make_record
-from probot_lib.pipeline.result import Result, check_gate, reports, summarise
+from probot_lib.pipeline.result import Result, reports, summarise
 from probot_lib.pipeline.stage import STAGES, Output, Stage
 from probot_lib.pipeline.store import Store, matches
 from probot_lib.pipeline.study import Study, load_study
@@ -31,9 +32,13 @@ _ONE_AT_A_TIME: AbstractContextManager[Any] = threading.Lock()  # simulating tak
 
 def _tell_scheduler(flow: Any, flow_run: Any, state: Any) -> None:
     if flow_run.deployment_id:  # nobody else prints how a scheduled run ended
-        console.print(
-            f"{state.timestamp:%Y-%m-%d %H:%M:%S %Z} {flow_run.name}: {state.name}. {state.message or ''}"
-        )
+        told = _outcome(state.result()) if state.is_completed() else state.message
+        console.print(f"{state.timestamp:%Y-%m-%d %H:%M:%S %Z} {flow_run.name}: {state.name}. {told}")
+
+
+def _outcome(result: Result) -> str:
+    verdicts = [f"{name}: {verdict['headline']}" for name, verdict in result["verdicts"].items()]
+    return "\n".join([f"MLflow run {result['run_id']}", *verdicts, f"See {result['report']}"])
 
 
 @lab_flow(name="probot-study", on_completion=[_tell_scheduler], on_failure=[_tell_scheduler])
@@ -43,6 +48,7 @@ def run_study(
     refresh: list[str] | None = None,
     gate: bool = False,
     workdir: str | Path = ".",
+    output: str | Path | None = None,
     served_settings: list[str] | None = None,
 ) -> Result:
     """Train, calibrate and test the models of a study, and return what `probot run --json` prints.
@@ -53,14 +59,16 @@ def run_study(
         refresh: Stages to run even if they are cached.
         gate: Fail if a model is miscalibrated, or has too few test rows to tell.
         workdir: The folder that holds `data/` and `mlruns/`.
+        output: A folder for copies of the report and models. A closed gate leaves it as it was.
         served_settings: A deployment's own overrides, which `settings` adds to.
     """
     loaded, place = load_study(study, served_settings, settings), Workdir.at(workdir)
     check_refresh(loaded, refresh or [])
+    folder = export_folder(output) if output else None
     with open_engine(place, loaded.compute) as engine:
         result, outputs = conduct(loaded, engine, place, Store(place.stages, refresh or []), gate=gate)
         remember_latest(place, loaded.name, outputs)
-    return result
+        return export(result, folder, gated=gate) if folder else result
 
 
 def conduct(
@@ -74,19 +82,23 @@ def conduct(
     tags: Mapping[str, str] | None = None,
 ) -> tuple[Result, list[Output]]:
     """Run a study's stages as one MLflow run."""
-    with tracked_run(
-        workdir, engine.live, study.name, {"prefect.flow_run": str(flow_run.id), **(tags or {})}
-    ) as run:
+    with tracked_run(workdir, engine.live, study.name, {**flow_tags(), **(tags or {})}) as run:
         run.log(params=settings_of(study))
         get_run_logger().info("%sMLflow run %s.", label, run.id)
         store = replace(store, run_id=store.run_id or run.id, study=study.name)
         with Stages(engine, store, label, [run.follow]).followed() as stages:
             outputs = _run_stages(study, stages)
         result = summarise(run.id, study, outputs)
-        run.publish(outputs, result, make_record(study, workdir, outputs, result))
+        run.publish(outputs, _verdict_tags(result), make_record(study, workdir, outputs, result))
         if gate:
             check_gate(result)
     return result, list(outputs.values())
+
+
+def _verdict_tags(result: Result) -> dict[str, str]:
+    verdicts = result["verdicts"].items()
+    tags = {f"verdict.{name}": verdict["status"] for name, verdict in verdicts}
+    return tags | {"verdict": " ".join(f"{name}: {verdict['headline']}" for name, verdict in verdicts)}
 
 
 def check_refresh(study: Study, patterns: Sequence[str]) -> None:

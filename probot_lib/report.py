@@ -146,7 +146,7 @@ class Report:
 
     def save(self, folder: str | Path, *, facts: Mapping[str, Any] | None = None) -> Path:
         """Write the metrics, the findings, the plots and a page of them all; return the page's path."""
-        folder, captions = Path(folder), {}
+        folder, captions = Path(folder).expanduser(), {}
         folder.mkdir(parents=True, exist_ok=True)
         for plot in self._plots():
             plot.save(folder)

@@ -6,12 +6,10 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from probot_lib.cli.names import Names, split_names
 from probot_lib.cli.output import print_json
-from probot_lib.cli.predict import split_names
 from probot_lib.errors import ProBotError
-from probot_lib.pipeline.result import FAILING
-
-Names = Annotated[list[str] | None, Parameter(json_list=False)]
+from probot_lib.pipeline.gate import FAILING
 
 
 def check(

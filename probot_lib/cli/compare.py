@@ -10,7 +10,8 @@ from probot_lib.errors import ProBotError
 from probot_lib.pipeline.study import DIRECTIONS
 
 _JUDGED = (*DIRECTIONS, "posterior")
-_METRICS = [f"{model}/{name}" for model in _JUDGED for name in ("rows", "validation_nll", *HEADLINE_METRICS)]
+_METRICS = ["split/train_rows"]
+_METRICS += [f"{model}/{name}" for model in _JUDGED for name in ("rows", "validation_nll", *HEADLINE_METRICS)]
 _METRICS += ["train_profiles/rmse", *(f"check_profiles/{name}" for name in ("mae", "crps", "coverage"))]
 
 
@@ -60,6 +61,7 @@ def _describe(run: Any) -> dict[str, Any]:
     started = datetime.fromtimestamp(run.info.start_time / 1000)
     return {
         "run_id": run.info.run_id,
+        "name": run.info.run_name,
         "study": run.data.tags.get("study"),
         "started": f"{started:%Y-%m-%d %H:%M}",
         "status": run.info.status,
@@ -78,7 +80,7 @@ def _across(runs: list[dict[str, Any]], names: list[str]) -> dict[str, list[Any]
 
 def _print(comparison: dict[str, Any]) -> None:
     runs = comparison["runs"]
-    about = _across(runs, ["study", "started", "status"])
+    about = _across(runs, ["name", "study", "started", "status"])
     rows: list[list[Any]] = []
     for section in filter(None, [about, *(comparison[part] for part in ("settings", "metrics", "verdicts"))]):
         rows += [*([name, *values] for name, values in section.items()), []]

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import csv
 import json
 import os
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from probot_lib.cli.names import split_names
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.study import Study, find_study, load_study
 from probot_lib.pipeline.workdir import Workdir
@@ -60,8 +60,8 @@ class StudyOptions:
             )
         table = {
             "path": self.table and str(self.table.absolute() if study else self.table),
-            "targets": _names(self.targets),
-            "inputs": _names(self.inputs),
+            "targets": self.targets and split_names([self.targets]),
+            "inputs": self.inputs and split_names([self.inputs]),
         }
         given = {f"table.{key}": value for key, value in table.items() if value}
         given |= {} if study else {"folder": str(Path.cwd())}
@@ -85,8 +85,3 @@ def existing_workdir(path: Path) -> Workdir:
             f"There are no runs in {workdir.root}. Go to the folder that has them, or give --workdir."
         )
     return workdir
-
-
-def _names(text: str | None) -> list[str]:
-    """Split at commas; a name that has one goes in double quotes."""
-    return [name.strip() for name in next(csv.reader([text or ""], skipinitialspace=True)) if name.strip()]

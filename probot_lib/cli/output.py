@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -10,7 +10,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from probot_lib.pipeline.gate import advice
 from probot_lib.pipeline.result import Result
+from probot_lib.pipeline.rounding import LABELS, rounded
 
 HEADLINE_METRICS = {
     "mae": "MAE",
@@ -43,12 +45,9 @@ def shown(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value)
 
 
-def print_result(result: Result, as_json: bool) -> None:
-    if as_json:
-        print_json(result)
-        return
-    metrics, states = result["metrics"], list(result["stages"].values())
-    print(f"\n{result['study']}: {states.count('ran')} stages ran, {states.count('cached')} were cached.\n")
+def print_result(result: Result) -> None:
+    metrics = result["metrics"]
+    print_stage_counts(result)
     if (simulated := result["simulations"]) and simulated["failed_rows"]:
         print(f"{simulated['failed_rows']:,} of {simulated['rows']:,} simulations failed. See the report.\n")
     rows = [
@@ -58,6 +57,8 @@ def print_result(result: Result, as_json: bool) -> None:
     print()
     for direction, verdict in result["verdicts"].items():
         print(f"{direction.capitalize()}: {verdict['headline']}")
+    for sentence in advice(result["verdicts"]):
+        print(sentence)
     paths = {"Report": result["report"]} | {f"{d.capitalize()} model": p for d, p in result["models"].items()}
     if posterior := result["posterior"]:
         print(f"Method of the posterior: {posterior['method']} ({posterior['reason']}).")
@@ -65,20 +66,36 @@ def print_result(result: Result, as_json: bool) -> None:
     if observed := result["observed"]:
         _print_observed(observed)
         paths |= {"Draws": observed["draws"], "Summary": observed["summary"]}
+        paths |= dict(zip(["Corner plot", "Check plot"], observed["plots"], strict=False))  # the first row's
     print()
+    print_paths(paths, result["run_id"])
+
+
+def print_stage_counts(result: Result) -> None:
+    states = list(result["stages"].values())
+    print(f"\n{result['study']}: {states.count('ran')} stages ran, {states.count('cached')} were cached.\n")
+
+
+def print_paths(paths: Mapping[str, str], run_id: str) -> None:
     for label, path in paths.items():
         print(f"{label:<14} {min(path, os.path.relpath(path), key=len)}")
-    print(f"{'MLflow run':<14} {result['run_id']}  (`probot ui` shows it)")
+    print(f"{'MLflow run':<14} {run_id}  (`probot ui` shows it)")
 
 
 def _print_observed(observed: dict[str, Any]) -> None:
     rows = [
-        [each["observation"], name, *statistics.values(), each["method"], each["ess"] and round(each["ess"])]
+        [
+            each["observation"],
+            name,
+            *rounded(own).values(),
+            each["method"],
+            each["ess"] and round(each["ess"]),
+        ]
         for each in observed["posteriors"][:_MOST_OBSERVATIONS]
-        for name, statistics in each["parameters"].items()
+        for name, own in each["parameters"].items()
     ]
     print()
-    print_table(["Observation", "Parameter", "Mean", "SD", "5%", "Median", "95%", "Method", "ESS"], rows)
+    print_table(["Observation", "Parameter", *LABELS.values(), "Method", "ESS"], rows)
     if (more := len(observed["posteriors"]) - _MOST_OBSERVATIONS) > 0:
         print(f"The summary has {more:,} more.")
     for warning in observed["warnings"]:

@@ -1,6 +1,5 @@
 """`probot predict`: a table, or a folder of them, through a model."""
 
-import csv
 import signal
 import sys
 from contextlib import redirect_stdout
@@ -10,6 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 from rich.progress import Progress
 
+from probot_lib.cli.names import Names, split_names
 from probot_lib.cli.output import print_json
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.display import console
@@ -23,8 +23,8 @@ def predict(
     /,
     *,
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
-    keep: Annotated[list[str] | None, Parameter(json_list=False)] = None,
-    columns: Annotated[list[str] | None, Parameter(json_list=False)] = None,
+    keep: Names = None,
+    columns: Names = None,
     samples: int = 0,
     seed: int = 0,
     json: bool = False,
@@ -37,7 +37,7 @@ def predict(
     """Write a model's predictions for each row of a table, or for each table in a folder.
 
     Args:
-        model: A .probot file.
+        model: A .probot file; or pair.zip, for the posterior that the forward model corrects.
         table: A CSV, TSV, Parquet, Feather, FITS or Excel file of any size, or a folder of partitions.
         output: A .parquet, .feather, .csv, .tsv or .csv.gz file; for a folder, a folder.
         keep: Columns to copy to the output, such as id, separated by commas.
@@ -69,15 +69,6 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def split_names(lists: list[str] | None) -> list[str] | None:
-    """Split at commas; a name that holds one goes in double quotes."""
-    if lists is None:
-        return None
-    return [
-        name.strip() for text in lists for name in next(csv.reader([text], skipinitialspace=True)) if name
-    ]
-
-
 def _predict_file(model: Path, table: Path, output: Path, options: dict[str, Any]) -> dict:
     from probot_lib.predicting import predict_file
 
@@ -92,7 +83,15 @@ def _predict_file(model: Path, table: Path, output: Path, options: dict[str, Any
             progress=lambda done, rows: bars.update(bar, completed=done, total=rows),
             **options,
         )
+    if _could_be_corrected(model):
+        console.print("This is the inverse model alone. The same run's pair.zip gives better posteriors.")
     return {"output": str(written.path), **written.counts}
+
+
+def _could_be_corrected(model: Path) -> bool:
+    from probot_lib.models.model import load
+
+    return model.suffix.lower() != ".zip" and bool(load(model).notes.get("correction", {}).get("strength"))
 
 
 def _predict_folder(model: Path, folder: Path, output: Path, workdir: Path, options: dict[str, Any]) -> dict:

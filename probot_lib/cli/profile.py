@@ -1,15 +1,14 @@
 """`probot profile`."""
 
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from probot_lib.cli.names import split_names
 from probot_lib.cli.options import HERE, JsonOption, WorkdirOption
-from probot_lib.cli.output import print_json, print_table
-from probot_lib.cli.predict import split_names
+from probot_lib.cli.output import print_json, print_paths, print_stage_counts, print_table
 from probot_lib.cli.session import session
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.pipeline.profile_study import Asked, ProfileStudy, load_profile_study
@@ -80,7 +79,7 @@ def profile(
         output: Also write the predictions to this .csv, .tsv, .parquet or .feather file.
         refresh: Run this stage even if it is cached: load, train, check, predict, plot or all.
     """
-    if source.suffix == ".probot":
+    if source.suffix.lower() == ".probot":
         _predict(source, options.given(), output, as_json)
         return
     study, place = load_profile_study(source, options.given()), Workdir.at(workdir)
@@ -92,7 +91,7 @@ def profile(
         result = run_profiles(str(source.absolute()), options.given(), refresh, str(place.root))
     if output:
         result["predictions"] = _export(Path(result["predictions"]).with_suffix(".parquet"), output)
-    (print_json if as_json else _print)(result)
+    (print_json if as_json else print_profiles)(result)
 
 
 def _check_output(output: Path | None, *sources: Path) -> None:
@@ -143,9 +142,9 @@ def _predict(model: Path, given: dict[str, Any], output: Path | None, as_json: b
         print_table(list(table), table.itertuples(index=False))
 
 
-def _print(result: Result) -> None:
-    states, skipped = list(result["stages"].values()), result["skipped"]
-    print(f"\n{result['study']}: {states.count('ran')} stages ran, {states.count('cached')} were cached.\n")
+def print_profiles(result: Result) -> None:
+    skipped = result["skipped"]
+    print_stage_counts(result)
     print(
         f"Profiles fitted: {result['profiles']:,}, from {result['rows_used']:,} of {result['rows']:,} rows."
     )
@@ -162,6 +161,4 @@ def _print(result: Result) -> None:
         print_table(["Left out", "Count", "Covered", "Median width"], rows)
         print()
     paths = {key.capitalize(): result[key] for key in ("predictions", "fitted", "model")}
-    for label, path in (paths | {"Plots": str(Path(result["plots"][0]).parent)}).items():
-        print(f"{label:<14} {min(path, os.path.relpath(path), key=len)}")
-    print(f"{'MLflow run':<14} {result['run_id']}  (`probot ui` shows it)")
+    print_paths(paths | {"Plots": str(Path(result["plots"][0]).parent)}, result["run_id"])

@@ -5,7 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from probot_lib.cli.options import HERE, JsonOption, WorkdirOption, existing_workdir
-from probot_lib.cli.output import print_result, print_table
+from probot_lib.cli.output import print_json, print_result, print_table
+from probot_lib.cli.profile import print_profiles
 from probot_lib.cli.session import session
 from probot_lib.pipeline.result import Result
 
@@ -33,8 +34,10 @@ def reproduce(
         from probot_lib.flows.reproduce import reproduce_run
 
         result = reproduce_run(run_id, keep_simulations, settings, str(place.root))
-    print_result(result, as_json)
-    if not as_json:
+    if as_json:
+        print_json(result)
+    else:
+        (print_profiles if "profiles" in result else print_result)(result)
         _print_comparison(result)
     return int(not result["matches"])
 

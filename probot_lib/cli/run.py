@@ -1,6 +1,5 @@
 """`probot run`."""
 
-from probot_lib.cli.export import check_folder, export
 from probot_lib.cli.options import (
     HERE,
     NO_CHANGES,
@@ -12,9 +11,10 @@ from probot_lib.cli.options import (
     StudyOptions,
     WorkdirOption,
 )
-from probot_lib.cli.output import print_result
+from probot_lib.cli.output import print_json, print_result
 from probot_lib.cli.session import session
-from probot_lib.pipeline.result import GateError
+from probot_lib.pipeline.export import export_folder
+from probot_lib.pipeline.gate import GateError
 from probot_lib.pipeline.workdir import Workdir
 
 
@@ -31,15 +31,14 @@ def run(
 ) -> None:
     """Train, calibrate and test the models of a study or a table."""
     study, settings, _ = options.resolve(study)
-    place = Workdir.at(workdir)
-    if output:
-        check_folder(output)
+    place, folder = Workdir.at(workdir), output and str(export_folder(output))
+    show = print_json if as_json else print_result
     try:
         with session(place):
             from probot_lib.flows.study import run_study
 
-            result = run_study(study, settings, refresh, gate, str(place.root))
+            result = run_study(study, settings, refresh, gate, str(place.root), folder)
     except GateError as error:
-        print_result(error.result, as_json)
+        show(error.result)
         raise
-    print_result(export(result, output) if output else result, as_json)
+    show(result)

@@ -5,10 +5,19 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from probot_lib.cli.options import HERE, NO_CHANGES, GateOption, StudyArgument, StudyOptions, WorkdirOption
+from probot_lib.cli.options import (
+    HERE,
+    NO_CHANGES,
+    GateOption,
+    OutputOption,
+    StudyArgument,
+    StudyOptions,
+    WorkdirOption,
+)
 from probot_lib.cli.session import PREFECT_PORT, session
 from probot_lib.errors import ProBotError
 from probot_lib.pipeline.display import console
+from probot_lib.pipeline.export import export_folder
 from probot_lib.pipeline.workdir import Workdir
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -22,6 +31,7 @@ def serve(
     interval: str | None = None,
     timezone: str = "UTC",
     gate: GateOption = False,
+    output: OutputOption = None,
     options: StudyOptions = NO_CHANGES,
     workdir: WorkdirOption = HERE,
 ) -> None:
@@ -35,6 +45,8 @@ def serve(
     study, settings, loaded = options.resolve(study)
     place, name = Workdir.at(workdir), re.sub(r"[^\w.-]", "-", loaded.name)
     schedules = _schedules(cron, interval, timezone)
+    parameters = {"study": study, "served_settings": settings, "gate": gate, "workdir": str(place.root)}
+    parameters["output"] = output and str(export_folder(output))
     with suppress(KeyboardInterrupt), session(place, PREFECT_PORT) as server:
         from probot_lib.flows.schedule import serve_study
         from probot_lib.flows.study import run_study
@@ -45,7 +57,6 @@ def serve(
             f"  PREFECT_API_URL={server.url} prefect deployment run {run_study.name}/{name} "
             """-p 'settings=["seed=1"]'"""
         )
-        parameters = {"study": study, "served_settings": settings, "gate": gate, "workdir": str(place.root)}
         serve_study(name, schedules, parameters)
 
 

@@ -6,13 +6,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 from probot_lib.errors import ProBotError, suggest
 from probot_lib.pipeline.simulation import shard_folder_of, shard_folders
 from probot_lib.pipeline.stage import Output
 from probot_lib.pipeline.store import Store, matches
 from probot_lib.pipeline.workdir import Workdir
+from probot_lib.system.files import whole_file
 from probot_lib.system.locks import AT_ONCE, locked
 from probot_lib.system.source import digest
 
@@ -35,11 +35,8 @@ def remember_latest(workdir: Workdir, study: str, outputs: Collection[Output]) -
     """Note the stages that a study's latest run used; those of its earlier runs become unused."""
     keys = [output.key for output in outputs]
     keys += [shard_folder_of(out, Store(workdir.stages)).name for out in outputs if out.name == "simulate"]
-    workdir.latest.mkdir(parents=True, exist_ok=True)
-    path = workdir.latest / f"{digest(study.encode())[:20]}.json"
-    draft = path.with_suffix(f".{uuid4().hex}")
-    draft.write_text(json.dumps({"study": study, "keys": keys}))
-    draft.replace(path)
+    with whole_file(workdir.latest / f"{digest(study.encode())[:20]}.json") as file:
+        file.write(json.dumps({"study": study, "keys": keys}).encode())
 
 
 def entries(workdir: Workdir, forget: Collection[str] = ()) -> list[Entry]:

@@ -1,5 +1,6 @@
 """Progress bars, and a line for each stage that ran, on standard error."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -11,14 +12,16 @@ from rich.text import Text
 from probot_lib.pipeline.stage import Output
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_SECONDS_BETWEEN_LINES = 300
 
 
 class Display:
-    """Bars are drawn on a terminal only; a log file gets just the lines."""
+    """Bars are drawn on a terminal only; in their place, a log file gets a line now and then."""
 
     def __init__(self, bars: Progress) -> None:
         self._bars = bars
         self._shown: dict[str, TaskID] = {}
+        self._last_line = time.monotonic()
 
     def advance(self, name: str, news: Mapping[str, Any]) -> None:
         if name not in self._shown:
@@ -31,6 +34,10 @@ class Display:
             advance=news.get("advance"),
             note="" if loss is None else f"validation loss {loss:.4g}",
         )
+        if self._bars.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            for bar in self._bars.tasks:
+                console.print(f"{bar.description:<20} at {bar.completed:,.0f} of {bar.total or 0:,.0f}")
 
     def finish(self, name: str, output: Output) -> None:
         if name in self._shown:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from probot_lib.pipeline.result import posterior_method
+from probot_lib.pipeline.gate import advice
+from probot_lib.pipeline.result import posterior_method, verdicts
 from probot_lib.pipeline.stage import Output
 from probot_lib.pipeline.study import Study
 
@@ -22,6 +23,7 @@ def facts(study: Study, outputs: Mapping[str, Output]) -> dict[str, Any]:
     split = outputs["split"].read_json("metrics.json")
     rows = {name.removesuffix("_rows").capitalize(): count for name, count in split.items()}
     return {
+        "What to try": advice(verdicts(study, outputs)),
         "Which method gives the posterior": _method(outputs["correct_inverse"]) if study.has_pair else "",
         **(_failures(outputs["failures"]) if study.simulator else {}),
         "Rows": ({"In the table": about["load"]["rows"]} if study.table else {}) | rows,
@@ -70,8 +72,8 @@ def _method(correction: Output) -> str:
         return f"The inverse model alone, so its verdict is that of the posterior: {chosen['reason']}."
     return (
         f"The inverse model, corrected by the forward one at strength {chosen['strength']}: "
-        f"{chosen['reason']}. The verdict “posterior” is on that. The verdict “inverse” is on the inverse "
-        "model alone, as `probot predict` uses it."
+        f"{chosen['reason']}. The verdict “posterior” is on that, and holds for pair.zip. The verdict "
+        "“inverse” holds for the inverse model's own file, and for its MLflow model."
     )
 
 

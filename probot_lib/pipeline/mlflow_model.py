@@ -20,7 +20,7 @@ import pandas as pd
 import yaml
 
 from probot_lib.models.model import Model, load
-from probot_lib.predictive.prediction import SUMMARY
+from probot_lib.predictive.statistics import SUMMARY
 from probot_lib.system.source import PACKAGE, Module, digest, own_modules
 
 _DATA = "model.probot"

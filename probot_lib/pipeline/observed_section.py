@@ -9,6 +9,7 @@ import pandas as pd
 from probot_lib.errors import listing
 from probot_lib.inference.posterior import Posterior
 from probot_lib.inference.predictive_check import PredictiveCheck
+from probot_lib.pipeline.rounding import rounded
 from probot_lib.plots.gallery import Plot
 
 Account = dict[str, Any]
@@ -55,7 +56,7 @@ def section(accounts: list[Account], plots: list[Plot], *, rows: int, draws: int
         )
     if len(accounts) > len(plots) // 2:
         listed = min(len(accounts), _MOST_LISTED)
-        sentences.append(f"Listed here: {listed}. Plotted: {len(plots) // 2}. summary.csv has them all.")
+        sentences.append(f"Listed here: {listed}. Plotted: {len(plots) // 2}. The summary file has them all.")
     return {
         "warnings": warnings,
         "sentences": sentences,
@@ -71,9 +72,8 @@ def _lines(told: Account) -> list[dict[str, Any]]:
         "Predictive p": told["predictive_p"] and f"{told['predictive_p']:.2g}",
         "Flags": ", ".join(flag for flag in _WARNINGS if told[flag]),
     }
-    labels = {"Mean": "mean", "SD": "sd", "5%": "q05", "Median": "q50", "95%": "q95"}
     lines = [
-        {"Observation": told["observation"], "Parameter": name} | {k: own[key] for k, key in labels.items()}
+        {"Observation": told["observation"], "Parameter": name} | rounded(own)
         for name, own in told["parameters"].items()
     ]
     return [lines[0] | about, *lines[1:]]

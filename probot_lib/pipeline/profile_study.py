@@ -45,7 +45,7 @@ class ProfileStudy(ProfileSettings, Asked):
 def load_profile_study(source: str | Path, settings: Mapping[str, Any]) -> ProfileStudy:
     """From a table or a study file, with `settings` on top. A file's paths are relative to it."""
     path = Path(source).expanduser().absolute()
-    values = {**(_from_file(path) if path.suffix == ".toml" else {"table": path}), **settings}
+    values = {**(_from_file(path) if path.suffix.lower() == ".toml" else {"table": path}), **settings}
     if missing := [key for key in ("table", "depth", "value") if key not in values]:
         raise ProBotError(
             f"The {missing[0]} is not named. Give `probot profile TABLE --depth COLUMN --value COLUMN`, or "

@@ -127,7 +127,7 @@ class Store:
         latest = _latest_first(folder.parent)
         earlier = [old.recipe for old in latest if old.study == self.study and "attempt" not in old.recipe]
         if not earlier:
-            return "no output yet"
+            return "not cached yet"
         nearest = min(earlier, key=lambda old: len(differences(old, recipe)))
         changes = [(part, differences(nearest[part], recipe[part])) for part in recipe]
         told = [f"{part} changed: {listing(names, 3)}" for part, names in changes if names]

@@ -14,7 +14,7 @@ from probot_lib.errors import ProBotError
 from probot_lib.pipeline.facts import as_text
 from probot_lib.pipeline.live import LIVE_TAG, Live
 from probot_lib.pipeline.record import RECORD, Record
-from probot_lib.pipeline.result import Result, metrics_by_section, section_of
+from probot_lib.pipeline.result import metrics_by_section, section_of
 from probot_lib.pipeline.stage import Output
 from probot_lib.pipeline.study import DIRECTIONS
 from probot_lib.pipeline.tracker import (
@@ -58,11 +58,9 @@ class TrackedRun:
                 self._waiting = {}
             self._last_sent = time.monotonic()
 
-    def publish(self, outputs: Mapping[str, Output], result: Result, record: Record) -> None:
+    def publish(self, outputs: Mapping[str, Output], verdicts: Mapping[str, str], record: Record) -> None:
         self.publish_stages(outputs)
-        tags = {f"verdict.{direction}": told["status"] for direction, told in result["verdicts"].items()}
-        tags["verdict"] = " ".join(f"{d}: {told['headline']}" for d, told in result["verdicts"].items())
-        self.log(tags=tags)
+        self.log(tags=verdicts)
         self.client.log_text(self.id, json.dumps(record, indent=1), RECORD)
 
     def publish_stages(self, outputs: Mapping[str, Output]) -> None:
@@ -139,8 +137,7 @@ def read_record(workdir: Workdir, start: str) -> tuple[str, Record]:
     if RECORD not in [artifact.path for artifact in client.list_artifacts(run_id)]:
         raise ProBotError(
             f"Run {run_id} has no {RECORD}: it did not finish, or it is a sweep. Name a finished run or "
-            "a point of the sweep; `probot compare` lists them. To compute a run of `probot profile` again, "
-            "give that command `--refresh all`."
+            "a point of the sweep; `probot compare` lists them."
         )
     with TemporaryDirectory() as folder:
         return run_id, json.loads(Path(client.download_artifacts(run_id, RECORD, folder)).read_bytes())

@@ -65,7 +65,9 @@ def test_serve_fires_retrains_on_a_changed_table_and_gates(lab, http):
 
     write_table(0)
     small = [f"--set=model.{setting}" for setting in ("epochs=2", "hidden=[8]", "members=1")]
-    serve = lab.start("serve", "--table", "field.csv", "--targets", "y", "--interval", "3", *small)
+    serve = lab.start(
+        "serve", "--table", "field.csv", "--targets", "y", "--interval", "3", "-o", "live", *small
+    )
     assert serve.until(runs)[0][1].startswith("ran")
     assert serve.until(lambda: runs()[1:])[0][1].startswith("cached")
     write_table(1)
@@ -79,6 +81,9 @@ def test_serve_fires_retrains_on_a_changed_table_and_gates(lab, http):
     serve.until(lambda: "Failed. " in serve.err)
     assert "calibration gate is closed" in serve.err
     assert [status for status, _ in runs()].count("FAILED") == 1
+    exported = json.loads((lab.root / "live/probot-run.json").read_text())["run_id"]
+    assert lab.query("mlflow", "SELECT status FROM runs WHERE run_uuid = ?", exported) == [("FINISHED",)]
+    assert "Completed. MLflow run " in serve.err and (lab.root / "live/forward.probot").exists()
 
     serve.process.send_signal(signal.SIGINT)
     serve.wait()

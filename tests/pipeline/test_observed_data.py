@@ -10,8 +10,8 @@ from mlflow import MlflowClient
 from scipy import stats
 
 import probot_lib as pb
+from probot_lib.cli.app import exit_code
 from probot_lib.flows.plan import plan
-from probot_lib.pipeline.result import GateError, check_gate
 from probot_lib.pipeline.stages.correct import correct
 from probot_lib.pipeline.stages.load_observed import load_observed
 from probot_lib.pipeline.stages.observed import observed
@@ -64,17 +64,6 @@ def test_the_content_of_the_file_is_keyed_and_only_by_the_stage_that_reads_it(tm
 
     before, after = recipes("x1\n1\n"), recipes("x1\n2\n")
     assert [name for name in before if before[name] != after[name]] == ["load_observed"]
-
-
-def test_the_gate_follows_the_corrected_posterior_where_there_is_one():
-    def gate(**statuses):
-        check_gate({"report": "", "verdicts": {k: {"status": v, "headline": v} for k, v in statuses.items()}})
-
-    gate(inverse="miscalibrated", posterior="calibrated")
-    with pytest.raises(GateError, match="posterior: miscalibrated"):
-        gate(inverse="calibrated", posterior="miscalibrated")
-    with pytest.raises(GateError, match="inverse: miscalibrated"):
-        gate(inverse="miscalibrated")
 
 
 @pytest.fixture(scope="module")
@@ -130,9 +119,29 @@ def test_observations_join_under_a_new_prior(corrected, tmp_path):
 
 
 @pytest.mark.slow
+def test_the_command_gives_the_corrected_posterior_of_a_pair(corrected, tmp_path, capsys, monkeypatch):
+    def predict(model):
+        arguments = [corrected / model, tmp_path / "seen.csv", "-o", tmp_path / "out.csv", "--keep", "id"]
+        assert exit_code(["predict", *map(str, arguments)]) == 0
+        return pd.read_csv(tmp_path / "out.csv", index_col="id"), capsys.readouterr().err
+
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    (tmp_path / "seen.csv").write_text("id,x\nusual,1\nfar,40\ngap,\n")
+    answers, told = predict("pair.zip")
+    assert answers["method"].tolist() == ["corrected", "inverse", "inverse"]
+    assert answers.loc["usual", [f"{NAME}_mean", f"{NAME}_sd"]].tolist() == pytest.approx(
+        [0.5, 0.71], abs=0.12
+    )
+    assert answers["outside"].tolist() == [False, True, True] and "alone" not in told
+    answers, told = predict("model.probot")
+    assert answers.loc["usual", f"{NAME}_mean"] > 0.9 and "the inverse model alone" in told
+
+
+@pytest.mark.slow
 def test_new_observed_data_reruns_only_its_own_stages(served_lab):
     (served_lab.root / "seen.csv").write_text("x1\n0.7\n")
-    result = served_lab.run("study.toml", "--set", "observed.path=seen.csv")
+    result = served_lab.run("study.toml", "--set", "observed.path=seen.csv", "-o", "out")
+    assert Path(result["observed"]["plots"][0]) == served_lab.root / "out/corner_0.png"
     assert set(result["reasons"]) == {"load_observed", "observed", "page"}
     [told], pair = result["observed"]["posteriors"], pb.load_pair(result["posterior"]["pair"])
     assert told["parameters"]["slope"]["mean"] == pytest.approx(pair.posterior([0.7]).mean[0, 0])

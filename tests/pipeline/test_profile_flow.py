@@ -22,4 +22,7 @@ def test_profiles_are_cached_and_tracked(served_lab):
     assert written["upper"].tolist() == pytest.approx(fits.table([20])["upper"].tolist())
     logged = lab.query("mlflow", "SELECT value FROM metrics WHERE key = 'check_profiles/crps'")
     assert logged == [(first["metrics"]["left_out"]["crps"],)] * 2
+
+    again = lab.start("reproduce", first["run_id"]).wait().out
+    assert "5 stages ran" in again and f"match those of run {first['run_id']} exactly" in again
     assert not lab.unfinished()

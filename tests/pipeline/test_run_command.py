@@ -47,9 +47,14 @@ def test_prefect_shows_each_stage_as_completed_or_cached(first_runs):
     assert dict(states) == dict.fromkeys(["Cached", "Completed"], len(first_runs.results[0]["stages"]))
 
 
+def test_a_run_has_one_name_in_prefect_and_mlflow(first_runs):
+    names = first_runs.query("mlflow", "SELECT name FROM runs ORDER BY 1")
+    assert names == first_runs.query("prefect", "SELECT name FROM flow_run ORDER BY 1")
+
+
 def test_only_stage_lines_are_printed(first_runs):
     lines = [line for command in first_runs.commands for line in command.err.splitlines()]
-    expected = r"\w+ +ran +[\d.]+ s  no output yet|First run in .*|(a simulator that talks)*"
+    expected = r"\w+ +ran +[\d.]+ s  not cached yet|First run in .*|(a simulator that talks)*"
     assert [line for line in lines if not re.fullmatch(expected, line)] == []
 
 

@@ -43,7 +43,7 @@ def changed(stage, **arguments):
 
 def test_a_stage_runs_once_whatever_its_options_and_wherever_its_files_are(store, stage, tmp_path):
     first = store.run(stage)
-    assert (first.reason, first["out.txt"].path.read_text()) == ("no output yet", "abab")
+    assert (first.reason, first["out.txt"].path.read_text()) == ("not cached yet", "abab")
     moved = Store(shutil.move(store.root, tmp_path / "moved"), run_id="second")
     elsewhere = changed(stage, text=File.of((tmp_path / "in.txt").rename(tmp_path / "renamed.txt")))
     again = moved.run(replace(elsewhere, options={"workers": 8}))

@@ -13,7 +13,8 @@ from probot_lib.flows.plan import plan
 from probot_lib.flows.study import check_refresh
 from probot_lib.pipeline.facts import settings_of
 from probot_lib.pipeline.grid import expand, rank, score_names
-from probot_lib.pipeline.study import load_study, parse_value
+from probot_lib.pipeline.overrides import parse_value
+from probot_lib.pipeline.study import load_study
 from probot_lib.pipeline.tracker import open_tracker
 from probot_lib.pipeline.workdir import Workdir
 from probot_lib.tasks.dataset import Dataset

@@ -10,14 +10,8 @@ from probot_lib.pipeline.store import Store
 from probot_lib.pipeline.study import load_study
 
 STUDY = """
-[simulator]
-function = "sim.py:simulate"
-n_train = 200
-n_test = 100
-
-[prior]
-u = { uniform = [0, 1] }
-v = { uniform = [0, 1] }
+simulator = { function = "sim.py:simulate", n_train = 200, n_test = 100 }
+prior = { u.uniform = [0, 1], v.uniform = [0, 1] }
 """
 
 HEADER = """\

@@ -42,6 +42,7 @@ def test_a_call_that_raises_hangs_or_exits_costs_only_its_row(bench):
     bench.define("""
         call = count(theta)
         if call == 1: raise ValueError("bad luck")
+        if call in (2, 3): raise OSError(f"licence {call}: busy")
         if call == 60: time.sleep(1000)
         if call == 120: os._exit(3)
         if call == 150: sys.exit(4)
@@ -52,11 +53,13 @@ def test_a_call_that_raises_hangs_or_exits_costs_only_its_row(bench):
     """)
     bench.run(vectorized=False, timeout=2)
     failures = bench.table("failures")
-    assert (len(bench.table("train")), len(bench.table("test")), bench.rows_called) == (194, 99, 300)
-    assert failures.failure_row.tolist() == [0, 59, 119, 149, 169, 179, 99]
+    assert (len(bench.table("train")), len(bench.table("test")), bench.rows_called) == (192, 99, 300)
+    assert failures.failure_row.tolist() == [0, 1, 2, 59, 119, 149, 169, 179, 99]
     told = (failures.failure_kind + ": " + failures.failure_detail).tolist()
     patterns = [
         "raised:   sim.py, line 13",
+        "licence 2",
+        "licence 3",
         "timed out",
         "status 3",
         "SystemExit: 4",
@@ -66,11 +69,13 @@ def test_a_call_that_raises_hangs_or_exits_costs_only_its_row(bench):
     ]
     assert all(pattern in text for pattern, text in zip(patterns, told, strict=True)), told
     summary = bench.summary()
-    assert (summary["failed"], summary["calls"], summary["regions"]) == (7, 300, [])
-    assert sum(kind["rows"] for kind in summary["kinds"]) == 7
+    assert (summary["failed"], summary["calls"], summary["regions"]) == (9, 300, [])
+    assert sum(kind["rows"] for kind in summary["kinds"]) == 9
+    raised = [kind for kind in summary["kinds"] if kind["the simulator"] == "raised"]
+    assert [(kind["rows"], kind["for example"][-4:]) for kind in raised] == [(2, "busy"), (1, "luck")]
 
     bench.run(vectorized=False, timeout=60)
-    assert (len(bench.table("failures")), bench.rows_called) == (6, 301)
+    assert (len(bench.table("failures")), bench.rows_called) == (8, 301)
 
 
 def test_a_vectorised_call_that_raises_costs_its_batch(bench):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from probot_lib.simulators.calls import Failure
 from probot_lib.simulators.failures import Region, failing_boxes, failure_regions
 from probot_lib.simulators.tables import FAILURE_COLUMNS
 
@@ -38,10 +39,14 @@ def _regions(train: Path, failed: pd.DataFrame) -> list[Region]:
 
 
 def _kinds(failed: pd.DataFrame) -> list[dict[str, Any]]:
-    return [
+    """Errors are told apart by their place and type, since a message may hold numbers of its own."""
+    place = failed.failure_detail.str.replace(r": [^\n]*$", "", regex=True)
+    causes = failed.groupby(["failure_kind", place.where(failed.failure_kind == Failure.RAISED, "")])
+    kinds = [
         {"the simulator": kind, "rows": len(details), "for example": details.iloc[0].strip()}
-        for kind, details in failed.groupby("failure_kind").failure_detail
+        for (kind, _), details in causes.failure_detail
     ]
+    return sorted(kinds, key=lambda kind: -kind["rows"])
 
 
 def _row(region: Region, flagged: bool) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from probot_lib.models.model import Model
 from probot_lib.pipeline.observed_section import Account, account, section
 from probot_lib.plots.gallery import Plot
 from probot_lib.plots.observed import observed_plots
-from probot_lib.predictive.prediction import SUMMARY
+from probot_lib.predictive.statistics import SUMMARY
 from probot_lib.simulators.priors import PriorEntry
 from probot_lib.tables.write import table_writer
 

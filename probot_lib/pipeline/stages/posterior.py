@@ -30,7 +30,7 @@ def _account(answers: Posterior, available: int) -> list[str]:
     corrected = answers.method == "corrected"
     others = pd.Series(answers.reason[~corrected]).value_counts()
     return [
-        f"This is the posterior that the pair gives, on {len(answers):,} of the {available:,} test rows. "
-        f"The forward model corrected {corrected.sum():,} of them.",
+        f"The pair answered {len(answers):,} of the {available:,} test rows, "
+        f"and corrected {corrected.sum():,}.",
         *(f"Left to the inverse model, as {reason}: {count:,}." for reason, count in others.items()),
     ]
