@@ -132,6 +132,11 @@ class _ColumnFitter:
             and (wild := np.count_nonzero(np.abs(measured - target.centre) > 100 * target.scale))
         ):
             self.notes.append(f"Target {name!r} has {wild:,} wild outliers, which widen its sd. Check them.")
+        if not (target.log or bounds or target.step) and 0 <= measured.min() < target.scale / 4:
+            self.notes.append(
+                f"Target {name!r} comes near 0 and never below, but its predictions can. If it cannot be "
+                f"negative, set columns.bounds.{name} = [0, inf]."
+            )
         return target
 
     def _sentinels(self, name: str, values: Array) -> list[float]:
@@ -140,7 +145,7 @@ class _ColumnFitter:
         found = survey.find_sentinels(values[np.isfinite(values)])
         self.notes += [
             f"In {name!r}, {code:g} ({np.count_nonzero(values == code):,} rows) lies far from the rest "
-            "and is read as a code for 'no value'. If it is a real one, set the column's `missing` to []."
+            f"and is read as a code for 'no value'. If it is a real one, set columns.missing.{name} = []."
             for code in found
         ]
         return found

@@ -117,3 +117,13 @@ def test_scalers_survive_json():
 def test_unusable_columns_are_named(x, y, columns, message):
     with pytest.raises(ProBotError, match=message):
         scalers_for(x, y, **columns)
+
+
+def test_a_target_that_stops_at_zero_is_offered_a_bound():
+    def is_offered(y, **columns):
+        return any("columns.bounds.y = [0, inf]" in note for note in scalers_for(NORMAL, y, **columns).notes)
+
+    stops_at_zero = RNG.uniform(0, 3, len(NORMAL))
+    assert is_offered(stops_at_zero)
+    assert not is_offered(stops_at_zero, bounds={"y": (0, None)})
+    assert not is_offered(stops_at_zero - 0.5) and not is_offered(stops_at_zero + 5)
