@@ -71,7 +71,7 @@ def _decide(model: Model, x: Table, y: Table, seed: int, weights: Array) -> tupl
     evidence = f"on {len(x):,} held-out rows, the largest PIT KS distance was {distances.max():.3f}."
     evidence += f" Left alone, since their gaps could bias a repair: {skipped}." if skipped else ""
     if automatic and not needed.any():
-        return model, f"No recalibration was needed: {evidence}"
+        return model, f"Not recalibrated, since no fault showed: {evidence}"
     return replace(model, repairs=[*model.repairs, PitMap.fit(pit, weights)]), f"Recalibrated: {evidence}"
 
 
