@@ -8,7 +8,7 @@ import torch
 from probot_lib.columns.matching import Table
 from probot_lib.inference.likelihood import Likelihood
 from probot_lib.models.model import Model
-from probot_lib.predictive.prediction import torch_generator
+from probot_lib.predictive.streams import torch_generator
 from probot_lib.settings import Settings
 
 _STRENGTHS = torch.linspace(0.1, 1, 10, dtype=torch.float64)

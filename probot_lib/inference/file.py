@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import numpy as np
 import scipy  # loads `stats` on first use, which a study's own prior never needs to be saved
 
-from probot_lib.errors import ProBotError
+from probot_lib.errors import ProBotError, check_format
 from probot_lib.inference.pair import Pair
 from probot_lib.inference.prior import Prior
 from probot_lib.models.model import load
@@ -34,15 +34,12 @@ def save_pair(pair: Pair, path: str | PathLike[str]) -> None:
 
 def load_pair(path: str | PathLike[str]) -> Pair:
     """Read a pair that `Pair.save` wrote. No code in the file is run."""
-    if not Path(path).is_file():
+    if not (path := Path(path).expanduser()).is_file():
         raise ProBotError(f"There is no pair file at {path}. Check the path.")
     try:
         with TemporaryDirectory() as folder, ZipFile(path) as archive:
             description = json.loads(archive.read(_DESCRIPTION))
-            if (version := description["format"]) > FORMAT:
-                raise ProBotError(
-                    f"The format is {version}, and this ProBot reads up to {FORMAT}. Upgrade ProBot."
-                )
+            check_format(description["format"], FORMAT, "The pair")
             forward, inverse = (load(archive.extract(name, folder)) for name in _MODELS)
             return Pair(forward, inverse, _build_prior(description["prior"]))
     except ProBotError as error:

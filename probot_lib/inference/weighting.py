@@ -16,7 +16,8 @@ from probot_lib.inference.prior import Prior
 from probot_lib.inference.proposal import Sampler, log_prob_of_many
 from probot_lib.models.model import Model
 from probot_lib.predictive.distribution import Distribution
-from probot_lib.predictive.prediction import Prediction, torch_generator
+from probot_lib.predictive.prediction import Prediction
+from probot_lib.predictive.streams import torch_generator
 
 FEWEST_EFFECTIVE = 50
 _MOST_PROPOSERS = 8  # observations whose own posteriors start the search for their joint one

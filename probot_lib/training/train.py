@@ -29,8 +29,6 @@ from probot_lib.training.session import Session
 from probot_lib.training.trials import Trials
 from probot_lib.training.width import set_width
 
-__all__ = ["Rows", "train"]
-
 _NOISE_FREE = 2e-3  # the fitted mean's error, as a share of the target's sd
 
 

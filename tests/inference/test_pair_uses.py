@@ -157,7 +157,7 @@ def test_a_file_that_is_no_pair_is_refused(pair, tmp_path):
 def test_a_pair_from_a_later_release_asks_for_an_upgrade(tmp_path):
     with ZipFile(tmp_path / "later", "w") as archive:
         archive.writestr("pair.json", json.dumps({"format": 2}))
-    with pytest.raises(pb.ProBotError, match="format is 2.*Upgrade"):
+    with pytest.raises(pb.ProBotError, match="has format 2.*Upgrade"):
         pb.load_pair(tmp_path / "later")
 
 
