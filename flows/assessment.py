@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from probot_lib.errors import ProBotError, suggest
-from probot_lib.pipeline.stage import Stage
+from probot_lib.pipeline.stage import STAGES, Stage
 from probot_lib.pipeline.study import Direction, Study
 from probot_lib.tasks.dataset import Dataset
 
@@ -32,7 +32,7 @@ def assessment_stages(
     """`tested` holds the final model and the test rows."""
 
     def stage(kind: str, **more: Any) -> Stage:
-        return Stage(f"{kind}_{direction}", f"probot_lib.pipeline.stages.assess:{kind}", tested | more)
+        return Stage(f"{kind}_{direction}", f"{STAGES}.assess:{kind}", tested | more)
 
     if study.diagnostics.scores or study.diagnostics.exceed:
         exceed = {name: limit for name, limit in study.diagnostics.exceed.items() if name in targets}

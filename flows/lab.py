@@ -3,9 +3,8 @@
 import inspect
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
 from prefect import Flow
@@ -14,16 +13,14 @@ from prefect.runtime import flow_run
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from probot_lib.errors import ProBotError
-from probot_lib.pipeline.cache import remember_latest
 from probot_lib.pipeline.display import open_display
 from probot_lib.pipeline.environment import no_telemetry
 from probot_lib.pipeline.live import live_run, recover
 from probot_lib.pipeline.server import prefect_server
-from probot_lib.pipeline.store import Store
 from probot_lib.pipeline.study import ComputeSettings
 from probot_lib.pipeline.workdir import Workdir
 from probot_lib.pipeline.workers import Workers
-from probot_lib.tasks.stages import Engine, Stages
+from probot_lib.tasks.stages import Engine
 
 
 class LabFlow(Flow):
@@ -76,20 +73,6 @@ def open_engine(workdir: Workdir, compute: ComputeSettings) -> Iterator[Engine]:
         workers = Workers(compute.workers or os.cpu_count() or 1)
         stack.callback(workers.stop)
         yield Engine(runner, slots, workers, live, display)
-
-
-@contextmanager
-def open_stages(
-    workdir: str | Path, *, name: str, compute: ComputeSettings | None = None, refresh: Sequence[str] = ()
-) -> Iterator[Stages]:
-    """Inside a flow that logs nothing to MLflow: run stages, and keep them as the latest of `name`."""
-    place = Workdir.at(workdir)
-    with (
-        open_engine(place, compute or ComputeSettings()) as engine,
-        Stages(engine, Store(place.stages, refresh, engine.live.folder.name, name)).followed() as stages,
-    ):
-        yield stages
-        remember_latest(place, name, stages.wait().values())
 
 
 @contextmanager

@@ -5,15 +5,19 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from probot_lib.flows.lab import lab_flow, open_stages
+from probot_lib.flows.lab import lab_flow, open_engine
+from probot_lib.pipeline.cache import remember_latest
 from probot_lib.pipeline.partitions import COUNTS, plan, tables_in
 from probot_lib.pipeline.stage import File
+from probot_lib.pipeline.store import Store
 from probot_lib.pipeline.study import ComputeSettings
+from probot_lib.pipeline.workdir import Workdir
 from probot_lib.system.source import digest
 from probot_lib.tasks.partitions import run_partitions
+from probot_lib.tasks.stages import Stages
 
 
-@lab_flow(name="predict-partitions")
+@lab_flow(name="probot-predict")
 def predict_partitions(
     model: Path,
     folder: Path,
@@ -43,13 +47,17 @@ def predict_partitions(
     options |= {} if columns is None else {"columns": columns}
     compute = ComputeSettings.parse({"workers": workers, "dask_address": dask_address})
     name = f"partitions-{digest(os.fsencode(output))[:12]}"
-    model_file = File.of(model)
-    with open_stages(workdir, name=name, compute=compute) as stages:
+    model_file, place = File.of(model), Workdir.at(workdir)
+    with (
+        open_engine(place, compute) as engine,
+        Stages(engine, Store(place.stages, run_id=engine.live.folder.name, study=name)).followed() as stages,
+    ):
         results = run_partitions(stages, (partition.stage(model_file, options) for partition in partitions))
         counts: Counter[str] = Counter()
         for partition, result in zip(partitions, results, strict=True):
             partition.publish(result)
             counts.update(result.read_json(COUNTS))
+        remember_latest(place, name, results)
     others = set(tables_in(output)) - {partition.output for partition in partitions}
     return {
         "output": str(output),

@@ -31,10 +31,10 @@ def pair_stages(study: Study, data: Dataset) -> Iterator[Stage]:
 
 
 def _observed_stages(study: Study, observed: ObservedSettings, data: Dataset) -> Iterator[Stage]:
-    path = None if observed.path is None else locate_table(study.folder, observed.path)
+    file = None if observed.path is None else File.of(locate_table(study.folder, observed.path))
     arguments = {
-        "source": File.of(path) if path else observed.values,
-        "suffixes": "".join(path.suffixes[-2:]).lower() if path else "",
+        "source": file or observed.values,
+        "suffixes": file.suffixes if file else "",
         "outputs": data.targets,
     }
     yield Stage("load_observed", f"{STAGES}.load_observed:load_observed", arguments, inline=True)

@@ -67,8 +67,9 @@ def conduct_profiles(
 
 def _submit(study: ProfileStudy, stages: Stages) -> None:
     columns, level = Columns.of(study.depth, study.value, study.id), study.level
-    table = {"table": File.of(study.table), "suffixes": "".join(study.table.suffixes)}
-    rows = stages.submit(_stage("load", table | {"columns": columns}))["rows.parquet"]
+    file = File.of(study.table)
+    table = {"table": file, "suffixes": file.suffixes, "columns": columns}
+    rows = stages.submit(_stage("load", table))["rows.parquet"]
     fit = {"rows": rows, "columns": columns, "model": study.fit}
     model = stages.submit(_stage("train", fit, progress=stages.progress("train_profiles")))["profiles.probot"]
     if study.refits != 0:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from probot_lib.pipeline.stage import File, Stage
+from probot_lib.pipeline.stage import STAGES, File, Stage
 from probot_lib.pipeline.study import Study, TableSettings
 from probot_lib.settings import ColumnSettings
 from probot_lib.tasks.simulation import simulate
@@ -33,15 +33,15 @@ def get_dataset(study: Study, stages: Stages) -> Dataset:
 
 
 def _loaded(study: Study, table: TableSettings, stages: Stages) -> Dataset:
-    path, columns = table.locate(study.folder), study.columns
+    file, columns = File.of(table.locate(study.folder)), study.columns
     arguments = {
-        "table": File.of(path),
-        "suffixes": "".join(path.suffixes[-2:]).lower(),
+        "table": file,
+        "suffixes": file.suffixes,
         **table.model_dump(include={"inputs", "targets", "group", "weights"}),
         "categories": columns.categories,
         "include": [*columns.include, *columns.categories, *columns.errors.values()],
     }
-    loaded = stages.run(Stage("load", "probot_lib.pipeline.stages.load:load", arguments, inline=True))
+    loaded = stages.run(Stage("load", f"{STAGES}.load:load", arguments, inline=True))
     about = loaded.read_json("about.json")
     columns = columns.model_copy(update={"include": [*columns.include, *(table.inputs or ())]})
     return Dataset(loaded["rows.parquet"], about["inputs"], table.targets, columns)

@@ -54,9 +54,7 @@ for _place, (_name, _summary) in enumerate(COMMANDS.items()):
 
 def main() -> None:
     os.environ.update(NO_TELEMETRY | _QUIET | dict(os.environ))
-    gc.set_threshold(
-        200_000, 20, 20
-    )  # the default spends a fifth of the start on searching imports for garbage
+    gc.set_threshold(200_000, 20, 20)  # the default spends a fifth of the start looking for garbage
     logging.raiseExceptions = False  # a log line that cannot be stored is not worth a traceback
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a name may not be ASCII
     signal.signal(signal.SIGINT, _interrupt)

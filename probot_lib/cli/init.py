@@ -24,4 +24,4 @@ def init(folder: Path = Path()) -> None:
     for target in targets:
         shutil.copyfile(_STARTER / target.name, target)
     study, simulator = targets
-    print(f"Wrote {study} and {simulator}. Run them with:\n  probot run {shlex.quote(str(study))}")
+    print(f"Wrote {study} and {simulator}. Run them with:\n  probot run {shlex.quote(str(study))} -o results")

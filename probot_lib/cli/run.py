@@ -31,7 +31,7 @@ def run(
 ) -> None:
     """Train, calibrate and test the models of a study or a table."""
     study, settings, _ = options.resolve(study)
-    place, folder = Workdir.at(workdir), output and str(export_folder(output))
+    place, folder = Workdir.at(workdir), export_folder(output) if output else None
     show = print_json if as_json else print_result
     try:
         with session(place):

@@ -46,7 +46,7 @@ def serve(
     place, name = Workdir.at(workdir), re.sub(r"[^\w.-]", "-", loaded.name)
     schedules = _schedules(cron, interval, timezone)
     parameters = {"study": study, "served_settings": settings, "gate": gate, "workdir": str(place.root)}
-    parameters["output"] = output and str(export_folder(output))
+    parameters["output"] = str(export_folder(output)) if output else None
     with suppress(KeyboardInterrupt), session(place, PREFECT_PORT) as server:
         from probot_lib.flows.schedule import serve_study
         from probot_lib.flows.study import run_study

@@ -31,16 +31,7 @@ def mlflow_page(workdir: Workdir, uri: str, port: int) -> Iterator[str]:
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_ENABLE_AI_GATEWAY": "false",
     }
-    arguments = [
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--workers",
-        1,
-        "--artifacts-destination",
-        "artifacts",
-    ]
+    arguments = ["--host=127.0.0.1", f"--port={port}", "--workers=1", "--artifacts-destination=artifacts"]
     with log.open("w") as output:
         options = {"env": os.environ | NO_TELEMETRY | settings, "cwd": workdir.mlruns}
         child = start_child(__name__, "server", *arguments, stdout=output, stderr=output, **options)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from probot_lib.errors import ProBotError
-from probot_lib.pipeline.stage import File, Output, Stage
+from probot_lib.pipeline.stage import STAGES, File, Output, Stage
 from probot_lib.pipeline.store import Store
 from probot_lib.pipeline.study import Study
 from probot_lib.simulators.code import ImportLog, SimulatorCode, existing_file
@@ -83,7 +83,7 @@ class Simulation:
         settings["function"] = f"{self.code.module}:{self.code.function}"
         return Stage(
             NAME,
-            "probot_lib.pipeline.stages.simulate:write_tables",
+            f"{STAGES}.simulate:write_tables",
             arguments={"simulator": settings, "prior": self.prior, "seed": self.seed},
             options={"simulation": self, **options},
             code={**self.digests, "simulation format": f"{SHARD_FORMAT}.{TABLE_FORMAT}"},
@@ -94,7 +94,7 @@ class Simulation:
 def failures_stage(simulated: Output) -> Stage:
     """Return the stage that writes failures.json. Unlike the simulations, it follows ProBot's code."""
     tables = {name: simulated[f"{name}.parquet"] for name in ("train", "test", "failures")}
-    return Stage("failures", "probot_lib.pipeline.stages.failures:write_summary", tables, inline=True)
+    return Stage("failures", f"{STAGES}.failures:write_summary", tables, inline=True)
 
 
 def shard_folders(store: Store) -> list[Path]:

@@ -35,6 +35,11 @@ class File:
         with path.open("rb") as stream:
             return cls(path.absolute(), hashlib.file_digest(stream, "sha256").hexdigest())
 
+    @property
+    def suffixes(self) -> str:
+        """The part of the name that decides how a table is read, and so belongs in its reader's key."""
+        return "".join(self.path.suffixes[-2:]).lower()
+
     def is_intact(self) -> bool:
         return self.path.is_file() and File.of(self.path).digest == self.digest
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,11 +64,11 @@ def test_init_writes_a_study_that_simulates(tmp_path, capsys):
 
 def test_the_settings_that_init_shows_as_comments_are_valid(tmp_path):
     init(tmp_path)
-    lines = (tmp_path / "study.toml").read_text().splitlines()
-    switched_on = [line.removeprefix("# ") if line.split()[2:3] == ["="] else line for line in lines]
-    (tmp_path / "study.toml").write_text("\n".join(switched_on))
+    path = tmp_path / "study.toml"
+    path.write_text(re.sub(r"^# (?=\w+ = |\[\w+\]$)", "", path.read_text(), flags=re.M))
     study = load_study(tmp_path)
     assert (study.simulator.timeout, study.model.components, study.compute.workers) == (60, 5, 4)
+    assert len(study.observed.values) == len(study.simulator.outputs)
 
 
 @pytest.mark.parametrize("name", ["study.toml", "simulator.py"])

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from probot_lib.columns.matching import checked_weights
 from probot_lib.columns.selection import default_inputs
 from probot_lib.errors import ProBotError
 from probot_lib.tables.read import TableReader, read_table
@@ -52,12 +52,7 @@ def _usable_rows(
     has_target = rows[targets].notna().any(axis=1)
     dropped, rows = {"No target has a value": int((~has_target).sum())}, rows[has_target]
     if weights:
-        values = pd.to_numeric(rows[weights], errors="coerce").astype(float)
-        if bad := int((~(np.isfinite(values) & (values >= 0))).sum()):
-            raise ProBotError(
-                f"{bad:,} weights in {weights!r} are negative, missing or no finite number. "
-                "Mend them, or use 0 to leave a row out."
-            )
+        values = checked_weights(pd.to_numeric(rows[weights], errors="coerce").astype(float), len(rows))
         dropped["Weight 0"], rows = int((values == 0).sum()), rows[values > 0]
     if rows.empty:
         raise ProBotError(
