@@ -99,7 +99,8 @@ def fit_without_flow(study, output):
         return
     rng, (file, function) = np.random.default_rng(0), study.simulator.function.split(":")
     theta = pd.DataFrame({name: entry.draw(500, rng) for name, entry in study.prior.items()})
-    data = runpy.run_path(file)[function](theta.to_numpy(), rng)
+    simulate = runpy.run_path(study.folder / file)[function]
+    data = pd.DataFrame(simulate(theta.to_numpy(), rng)).rename(columns=lambda place: f"x{place + 1}")
     prior = {name: entry.distribution for name, entry in study.prior.items()}
     pair = pb.fit_pair(theta, data, prior=prior, **settings)
     pair.save(output / "pair.zip")

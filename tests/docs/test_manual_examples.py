@@ -29,7 +29,7 @@ prior = { amplitude = { uniform = [1, 5] }, rate = { loguniform = [0.1, 2] } }
 model = { epochs = 2, hidden = [8], members = 1, covariance = "diagonal", mean_first = false }
 diagnostics = { samples = 20 }
 """
-SIMULATOR = "def simulate(theta, rng):\n    return rng.normal(theta[:, 0], theta[:, 1])\n"
+SIMULATOR = "def simulate(theta, rng):\n    return rng.normal(theta, 0.1)\n"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -64,6 +64,7 @@ def files(tmp_path_factory, brief_training):
     tables = {
         "galaxies": galaxies.assign(redshift=redshift),
         "predictions": galaxies.assign(z=redshift, z_mean=rng.normal(redshift, 0.1), z_sd=0.1),
+        "measured": pd.DataFrame({"id": ["a", "b"], "x1": [2.0, 3.1], "x2": [0.5, 0.3]}),
         "ocean": pd.DataFrame(columns=["Chla.1", "Chla.2", "cruise", "depth"]),
         "horizons": pd.DataFrame({"pit": "A", "top": [0, 10], "bottom": [10, 30], "carbon": [31, 19]}),
     }
@@ -72,7 +73,8 @@ def files(tmp_path_factory, brief_training):
     (folder / "study.toml").write_text(STUDY)
     (folder / "simulator.py").write_text(SIMULATOR)
     table = {"table.path": str(folder / "galaxies.csv"), "table.targets": "redshift"}
-    fit_without_flow(load_study(None, table), folder / "results")
+    for study in (load_study(None, table), load_study(folder / "study.toml")):
+        fit_without_flow(study, folder / "results")
     return folder
 
 
