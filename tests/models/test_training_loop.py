@@ -223,11 +223,13 @@ def test_a_tilde_means_the_home_folder(quick_fit, data, tmp_path, monkeypatch):
 
 
 def test_without_validation_rows_each_member_may_fit_rows_of_its_own():
-    settings = ModelSettings(head="point", loss="mse", hidden=[4], epochs=1500, learning_rate=0.03)
+    settings = ModelSettings(
+        head="point", loss="mse", hidden=[4], epochs=400, optimiser="soap", learning_rate=0.03
+    )
     x, slopes = torch.linspace(-1, 1, 9)[:, None], torch.tensor([1.0, -2.0])[:, None, None]
     rows, plan = Examples(x.expand(2, -1, -1), slopes * x, None), Plan("own", settings, 9, torch.ones(1))
     head = build_head(1, 1, settings, [torch.Generator().manual_seed(seed) for seed in (0, 1)])
     loop = Loop(head, mse, plan, rows, None, 0)
     fitted = loop.run(checkpoint.Checkpoint(None, x.device), print)
     torch.testing.assert_close(fitted(x.T).mean, rows.y, atol=0.02, rtol=0)
-    assert len(loop.progress.losses) == 1500 and not loop.progress.history
+    assert len(loop.progress.losses) == 400 and not loop.progress.history
