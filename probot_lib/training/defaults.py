@@ -69,7 +69,7 @@ def density_plans(
         settings,
         hidden=[128 if max(features, targets) > 64 else 96 if features > 32 or rows > _MANY_ROWS else 64] * 4,
         members=5 if rows < _FEW_ROWS else 3 if rows < _MANY_ROWS else 2,
-        steps=min(200 * batches, 2400 + rows // 20),
+        steps=min(200 * batches, 2000 + rows // 20),
         weight_decay=min(0.1, 2 / batches),  # at that rate, a weight fades over 50 epochs or more
         outlier_share=3e-4,
         widen=rows < (_MANY_ROWS if targets == 1 else _FEW_ROWS),
