@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from probot_lib.columns.geometry import Points, k_means, nearest, row_blocks, squared_distances
 from probot_lib.columns.inputs import NumberInput
@@ -109,7 +108,8 @@ class Support:
         for share, centre, whitener in zip(self._shares, self.centres, whiteners, strict=True):
             height = np.log(share) + np.log(whitener.diagonal()).sum()
             own = height - np.square((points - centre) @ whitener.T).sum(1) / 2
-            total = special.logsumexp([total, own], axis=0)
+            with np.errstate(invalid="ignore"):  # a gap
+                total = np.logaddexp(total, own)
         return -total
 
     @cached_property

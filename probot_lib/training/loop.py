@@ -55,6 +55,7 @@ class Loop(Generic[Net]):
         self.training, self.validation, self.settings = training, validation, plan.settings
         self.weights = list(network.parameters())
         self.average = copy.deepcopy(network) if self.settings.weight_average else network
+        self.averaged = list(self.average.parameters())
         self.best = self.average if validation is None else copy.deepcopy(network)
         self.optimiser: Stepper = optimiser or Optimiser(
             self.weights, rotate=self.settings.optimiser == "soap", l1=self.settings.l1 or 0
@@ -123,8 +124,7 @@ class Loop(Generic[Net]):
             # The window grows with training, then closes as the rate falls to nothing.
             window = 1 + self.plan.steps * min(done, 1 - done) / 5
             with torch.no_grad():
-                for average, weights in zip(self.average.parameters(), self.weights, strict=True):
-                    average.lerp_(weights, 1 / window)
+                torch._foreach_lerp_(self.averaged, self.weights, 1 / window)
         return losses.detach()
 
     def _rate(self) -> float:

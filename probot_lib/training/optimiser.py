@@ -28,11 +28,14 @@ class Optimiser:
 
     With `l1`, each step also moves every weight towards zero by that share of the rate, and stops there.
     Adam's steps are at most about the rate, so a weight lives only while its gradient keeps one sign.
+
+    The foreach calls hand over Python's lock once for all layers, which helps fits that run side by side.
     """
 
     def __init__(self, matrices: Sequence[Tensor], *, rotate: bool, l1: float = 0) -> None:
         self.matrices, self.rotate, self.l1 = [matrix.detach() for matrix in matrices], rotate, l1
         self.betas = (0.9, 0.99) if rotate else (0.9, 0.999)
+        self.weights = [matrix[..., :-1] for matrix in self.matrices]  # without the biases
         self.steps = 0
         self.gradient, self.mean, self.square = (
             matrices[0].new_zeros(sum(matrix.numel() for matrix in matrices)) for _ in range(3)
@@ -55,31 +58,31 @@ class Optimiser:
     def step(self, gradients: Sequence[Tensor], rate: float, weight_decay: float) -> None:
         self.steps += 1
         if self.rotate:
-            gradients = self._clipped(gradients)
+            self._clip(gradients)
             self._track(gradients)
-        for gradient, sides, slot in zip(gradients, self.sides, self.gradients, strict=True):
-            slot.copy_(_into(gradient, *sides))
+        torch._foreach_copy_(
+            self.gradients, [_into(g, *sides) for g, sides in zip(gradients, self.sides, strict=True)]
+        )
         first, second = self.betas
         self.mean.lerp_(self.gradient, 1 - first)
         self.square.lerp_(self.gradient.square_(), 1 - second)
         warmed = (1 - second**self.steps) ** 0.5
         torch.div(self.mean, self.square.sqrt().add_(1e-8 * warmed), out=self.gradient)
         size = rate * warmed / (1 - first**self.steps)
-        for matrix, sides, update in zip(self.matrices, self.sides, self.gradients, strict=True):
-            if weight_decay:
-                matrix[..., :-1].mul_(1 - rate * weight_decay)
-            matrix.sub_(_out_of(update, *sides), alpha=size)
-            if self.l1:
-                matrix[..., :-1].sub_(matrix[..., :-1].clamp(-rate * self.l1, rate * self.l1))
+        updates = [_out_of(update, *sides) for update, sides in zip(self.gradients, self.sides, strict=True)]
+        if weight_decay:
+            torch._foreach_mul_(self.weights, 1 - rate * weight_decay)
+        torch._foreach_sub_(self.matrices, updates, alpha=size)
+        for weights in self.weights if self.l1 else ():
+            weights.sub_(weights.clamp(-rate * self.l1, rate * self.l1))
 
-    def _clipped(self, gradients: Sequence[Tensor]) -> list[Tensor]:
+    def _clip(self, gradients: Sequence[Tensor]) -> None:
         """One surprising row must not fill the running averages."""
         norms = torch.stack([torch.linalg.vector_norm(g, dim=(1, 2), keepdim=True) for g in gradients])
         norm = torch.linalg.vector_norm(norms, dim=0).clamp_(min=1e-20)
         allowed = torch.minimum(norm, _CLIP * self.usual_norms) if self.steps > 1 else norm
         self.usual_norms.lerp_(allowed, max(0.05, 1 / self.steps))
-        share = allowed / norm
-        return [gradient.mul_(share) for gradient in gradients]
+        torch._foreach_mul_(list(gradients), [allowed / norm] * len(gradients))
 
     def _track(self, gradients: Sequence[Tensor]) -> None:
         refresh = self.steps % _REFRESH_EVERY == 0 or self.steps in (1, 4, 10)
