@@ -53,9 +53,9 @@ class Loop(Generic[Net]):
     ) -> None:
         self.network, self.loss, self.plan, self.seed = network, loss, plan, seed
         self.training, self.validation, self.settings = training, validation, plan.settings
-        self.weights = list(network.parameters())
+        self.weights: list[Tensor] = list(network.parameters())
         self.average = copy.deepcopy(network) if self.settings.weight_average else network
-        self.averaged = list(self.average.parameters())
+        self.averaged: list[Tensor] = list(self.average.parameters())
         self.best = self.average if validation is None else copy.deepcopy(network)
         self.optimiser: Stepper = optimiser or Optimiser(
             self.weights, rotate=self.settings.optimiser == "soap", l1=self.settings.l1 or 0
