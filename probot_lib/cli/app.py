@@ -58,6 +58,7 @@ def main() -> None:
     logging.raiseExceptions = False  # a log line that cannot be stored is not worth a traceback
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a name may not be ASCII
     signal.signal(signal.SIGINT, _interrupt)
+    sys.unraisablehook = _interrupt_again
     code = exit_code(sys.argv[1:])
     sys.stdout.flush()
     sys.stderr.flush()
@@ -85,6 +86,14 @@ def _interrupt(*_: object) -> None:
     """Ctrl-C ends the command even if a library swallows the exception. Being cut short is always safe."""
     threading.Timer(_SECONDS_TO_STOP, os._exit, [_INTERRUPTED]).start()
     raise KeyboardInterrupt
+
+
+def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised in a finaliser, and Ctrl-C can land in one."""
+    if dropped.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(dropped)
 
 
 def _explain(error: Exception) -> str | None:

@@ -123,13 +123,18 @@ class Drawing:
         """These Gaussians ignore how weights depend on each other, so whole draws can spoil a sharp fit."""
         rows = self.validation.first(_JUDGING_ROWS)
 
-        def nll(spread: float) -> float:
+        def nll(spread: float) -> Tensor:
             set_width(head := self._head(start, deviations, spread), rows)
-            losses = -head.predict(rows.x.cpu()).log_prob(rows.y.cpu().double())
-            return float(rows.average(losses.to(rows.y)))
+            return -head.predict(rows.x.cpu()).log_prob(rows.y.cpu().double()).to(rows.y)
 
-        allowed = nll(0) + _TOLERATED * rows.y.shape[1]
-        return next((spread for spread in _SPREADS if nll(spread) <= allowed), _SPREADS[-1])
+        def is_harmless(costs: Tensor) -> bool:
+            """By a standard error, since on few rows a harmful spread may pass by luck."""
+            mean = rows.average(costs)
+            error = (rows.average((costs - mean).square()) / len(rows)).sqrt()
+            return bool(mean + error <= _TOLERATED * rows.y.shape[1])
+
+        ordinary = nll(0)
+        return next((spread for spread in _SPREADS if is_harmless(nll(spread) - ordinary)), _SPREADS[-1])
 
     def _head(self, start: Weights, deviations: list[Weights], spread: float) -> Head:
         """With a spread of 0 every member is the ordinary fit, and with 1 each is a whole draw."""

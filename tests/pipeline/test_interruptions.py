@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
@@ -91,6 +93,22 @@ def test_ctrl_c_ends_a_run_that_waits_for_another(served_lab):
         waiting.wait(code=130)
     assert not is_locked(lock)
     assert statuses(served_lab) == ["KILLED"]
+
+
+def test_ctrl_c_that_lands_in_a_finaliser_still_ends_the_command():
+    program = """
+import signal, time, weakref
+from probot_lib.cli.app import app, main
+
+@app.command
+def wait():
+    weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
+    time.sleep(20)
+
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", program, "wait"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.split()[0]) == (130, "Interrupted.")
 
 
 def test_a_disk_that_fills_up_leaves_no_half_written_stage(served_lab, first_runs):

@@ -66,12 +66,13 @@ def test_the_last_phase_keeps_a_sharp_fit_sharp(method):
 
 
 @pytest.mark.slow
-def test_draws_that_would_spoil_the_fit_are_pulled_back_to_it(monkeypatch):
-    monkeypatch.setattr(epistemic, "_RATE", 10)
-    small, (x, y) = {"epistemic": "swag", "hidden": [16, 16], "steps": 200}, wave(1000, 1)
+@pytest.mark.parametrize("seed", range(3))
+def test_draws_that_would_spoil_the_fit_are_pulled_back_to_it(monkeypatch, seed):
+    monkeypatch.setattr(epistemic, "_RATE", 20)
+    small, (x, y) = {"epistemic": "swag", "hidden": [16, 16], "steps": 200, "seed": seed}, wave(1000, 1)
     chosen, whole = (pb.fit(*wave(2000, 0), spread=spread, **small) for spread in (None, 1))
     assert chosen.notes["spread"] < 1
-    assert chosen.predict(x).log_prob(y).mean() > max(0.05, whole.predict(x).log_prob(y).mean() + 0.1)
+    assert chosen.predict(x).log_prob(y).mean() > max(0.05, whole.predict(x).log_prob(y).mean() + 0.5)
 
 
 @pytest.mark.slow
