@@ -38,6 +38,10 @@ class Head(nn.Module):
             self.residual_noise.around(forecast.mean) if self.settings.fits_mean_only else forecast.pooled()
         )
 
+    def tamed(self, pred: Distribution, logged: Sequence[bool]) -> Distribution:
+        """Its prediction, with tails that are safe to exponentiate for the targets on a log scale."""
+        return pred
+
     def hidden(self, features: Tensor) -> Tensor:
         """The first member's last hidden layer, (N, H)."""
         network = self.get_submodule("network")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -61,6 +62,13 @@ class MixtureNetwork(Head):
     def predict(self, features: Tensor) -> Distribution:
         pooled = super().predict(features)
         return pooled if self.widening == 1 else widened(pooled, self.widening)
+
+    def tamed(self, pred: Distribution, logged: Sequence[bool]) -> Distribution:
+        """`forward` limits a target's own noise, but slopes, factors and widening all add to that."""
+        if not any(logged) or not isinstance(pred, Mixture):
+            return pred
+        limits = self.widest.exp().where(torch.tensor(logged)[:, None], math.inf)
+        return replace(pred, covariance=pred.covariance.scaled((limits / pred.covariance.sd).clamp(max=1)))
 
     @torch.no_grad()
     def start_from(self, x: Tensor, y: Tensor, jitter: float) -> None:

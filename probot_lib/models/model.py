@@ -187,7 +187,9 @@ class Model:
     @torch.no_grad()
     def distribution(self, features: Tensor) -> Distribution:
         """For inputs that `scalers` has encoded."""
-        distribution = self.target_map.restore(features, self.network.predict(features))
+        logged = [warp.log for warp in self.target_map.warps]
+        residuals = self.network.tamed(self.network.predict(features), logged)
+        distribution = self.target_map.restore(features, residuals)
         for repair in self.repairs:
             match repair:
                 case LinearHead():

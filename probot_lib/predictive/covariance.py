@@ -40,7 +40,7 @@ class Covariance(ABC):
 
     @abstractmethod
     def scaled(self, scale: Tensor) -> Self:
-        """The covariance after the targets are multiplied by a (D, 1) scale."""
+        """The covariance after the targets are multiplied by a (D, 1) or (K, D, N) scale."""
 
     def _own_noise(self, component: Tensor, generator: Generator) -> Tensor:
         sd = pick(self.log_sd.exp(), component)
@@ -155,7 +155,8 @@ class Full(Covariance):
 
     def scaled(self, scale: Tensor) -> Self:
         later, earlier = self._pairs
-        return type(self)(self.log_sd + scale.log(), self.slopes * (scale[later] / scale[earlier]))
+        ratios = scale.index_select(-2, later) / scale.index_select(-2, earlier)
+        return type(self)(self.log_sd + scale.log(), self.slopes * ratios)
 
 
 @dataclass(frozen=True)
@@ -193,4 +194,4 @@ class LowRank(Covariance):
         return own + (self._factors * directions).sum(-2).square().sum(-2)
 
     def scaled(self, scale: Tensor) -> Self:
-        return type(self)(self.log_sd + scale.log(), (self._factors * scale).flatten(-3, -2))
+        return type(self)(self.log_sd + scale.log(), (self._factors * scale.unsqueeze(-3)).flatten(-3, -2))

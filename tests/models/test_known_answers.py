@@ -114,6 +114,21 @@ def test_gaps_widen_the_answer_as_they_should(quick_fit, rng):
     np.testing.assert_allclose(pred.sd[:, 0], [0.577, 0.707, 1], atol=0.05)
 
 
+@pytest.mark.parametrize("covariance", ["full", "low-rank"])
+def test_a_wild_correlation_cannot_blow_up_a_target_on_a_log_scale(quick_fit, rng, covariance):
+    x, logs = rng.normal(size=500), rng.normal(size=(500, 2))
+    settings = {"components": 1, "members": 1, "outlier_share": 0.0, "covariance": covariance, "steps": 20}
+    model = quick_fit(x, pd.DataFrame({"a": logs[:, 0], "b": np.exp(logs[:, 1])}), log=["b"], **settings)
+    model.network.network.last[0, 5:, -1] = 20  # slopes or loadings, as inputs unlike any seen may give
+    pred, wild = model.predict([0.0]), model.network.predict(torch.zeros(1, 1))
+    assert wild.moments[1][0, 1] > 100
+    a, b = pred.sample(20_000)[:, 0].T
+    assert np.log(b).std() == pytest.approx(max(1.5, np.ptp(logs[:, 1]) / 4), rel=0.1)
+    assert pred.mean[0, 1] < 10 and np.isfinite(pred.sd).all()
+    assert np.corrcoef(a, np.log(b))[0, 1] > 0.99
+    assert a.std() == pytest.approx(wild.moments[1][0, 0].sqrt().item() * logs[:, 0].std(), rel=0.1)
+
+
 def test_a_gap_seen_once_is_no_confident_guess(quick_fit, rng):
     theta = rng.normal(size=2000)
     x = theta + rng.normal(0, 0.2, 2000)
