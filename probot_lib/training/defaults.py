@@ -14,7 +14,7 @@ _FEW_ROWS, _MANY_ROWS = 3000, 30_000
 _MANY_TARGETS, _MOST_TARGETS_FULL = 8, 20
 _NOISE_FREE_JITTER, _JITTER = 0.015, 1e-3
 _OPTIMISER = {"optimiser": "soap", "learning_rate": 0.01}
-_CLEAR_WIN = 0.05  # nats a target
+_CLEAR_WIN, _NEAR_TIE = 0.05, 0.02  # nats a target
 _L1, _FEWEST_REFIT_STEPS = (0.1, 0.3), 1100
 
 
@@ -86,11 +86,14 @@ def density_plans(
     candidates = [fill(settings, components=components, covariance=form) for components, form in forms]
     jitter = (_NOISE_FREE_JITTER if noise_free else _JITTER) * (targets > 1)
     seen = max(1, round(rows * settings.bagging))
-    return [
+    plans = [
         Plan("density", candidate, seen, scale, jitter * (candidate.covariance != "diagonal"))
         for place, candidate in enumerate(candidates)
         if candidate not in candidates[:place]
     ]
+    # Among several targets, spare components share out the rows and overfit, which a short trial hides.
+    lead = _NEAR_TIE * targets * (targets > 3 and rows < _MANY_ROWS)
+    return [replace(plan, handicap=-lead) if plan.settings.components == 1 else plan for plan in plans]
 
 
 def _plans_of_both_heads(

@@ -17,7 +17,7 @@ class Plan:
         scale: The size of one standardised unit of each target.
         jitter: The sd of fresh noise on the targets, which keeps a covariance from collapsing.
         trial: The name of a short run that only informs a choice.
-        handicap: By how much its trial must beat the other candidates'.
+        handicap: By how much its trial must beat the other candidates'; a lead is negative.
     """
 
     phase: str
