@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from probot_lib.arguments import check_choice
 from probot_lib.columns.matching import Table, as_frame, checked_weights, is_named, match
 from probot_lib.columns.scalers import fit_scalers
 from probot_lib.columns.split import Split, split_rows
-from probot_lib.errors import ProBotError, suggest
+from probot_lib.errors import ProBotError
 from probot_lib.inference.pair import Pair
 from probot_lib.inference.prior import Prior
 from probot_lib.models.model import Model
@@ -157,8 +158,8 @@ def _paired(x: pd.DataFrame, y: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFram
 
 def _parse(settings: dict[str, Any]) -> tuple[ModelSettings, ColumnSettings]:
     known = [*ModelSettings.model_fields, *ColumnSettings.model_fields]
-    for key in settings.keys() - known:
-        raise ProBotError(f"Unknown option {key!r}. {suggest(key, known)}")
+    for key in settings:
+        check_choice(key, known, "option")
     columns = {key: value for key, value in settings.items() if key in ColumnSettings.model_fields}
     model = {key: value for key, value in settings.items() if key not in columns}
     return ModelSettings.parse(model), ColumnSettings.parse(columns)

@@ -1,6 +1,7 @@
 """Turning one input column into the network's features."""
 
 import math
+from collections.abc import Sequence
 from functools import reduce
 from typing import Literal, NamedTuple
 
@@ -113,6 +114,15 @@ def fit_number(
 def is_code(values: Array, code: float) -> Flags:
     """Equality that survives a file's single precision, where -99.9 is not quite -99.9."""
     return (values == code) | (values == float(np.float32(code)))
+
+
+def blank_codes(values: Array, codes: Sequence[Sequence[float]]) -> Array:
+    """A copy of (N, D) values with NaN in place of each column's own codes."""
+    values = values.copy()
+    for column, own in enumerate(codes):
+        for code in own:
+            values[is_code(values[:, column], code), column] = np.nan
+    return values
 
 
 def measured_values(values: Array, sentinels: list[float]) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from probot_lib.columns.inputs import is_code
+from probot_lib.columns.inputs import blank_codes
 from probot_lib.columns.matching import Array
 from probot_lib.predictive.warp import Warp
 
@@ -22,11 +22,7 @@ class Recording:
     warps: Sequence[Warp] = ()
 
     def blank_sentinels(self, y: Array) -> Array:
-        y = y.copy()
-        for d, codes in enumerate(self.sentinels):
-            for code in codes:
-                y[is_code(y[:, d], code), d] = np.nan
-        return y
+        return blank_codes(y, self.sentinels)
 
     def spread(self, y: Array, seed: int | None) -> Array:
         """Replace each rounded value by a uniform draw from its cell, so that no spike can fit it."""

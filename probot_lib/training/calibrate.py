@@ -72,7 +72,7 @@ def _decide(model: Model, x: Table, y: Table, seed: int, weights: Array) -> tupl
     evidence += f" Left alone, since their gaps could bias a repair: {skipped}." if skipped else ""
     if automatic and not needed.any():
         return model, f"Not recalibrated, since no fault showed: {evidence}"
-    return replace(model, repairs=[*model.repairs, PitMap.fit(pit, weights)]), f"Recalibrated: {evidence}"
+    return model.with_repair(PitMap.fit(pit, weights)), f"Recalibrated: {evidence}"
 
 
 def _test_uniform(pit: Array, weights: Array) -> tuple[float, float]:

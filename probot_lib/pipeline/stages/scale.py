@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from probot_lib.columns.inputs import is_code
+from probot_lib.columns.inputs import blank_codes
 from probot_lib.columns.matching import as_matrix
 from probot_lib.columns.scalers import Scalers, fit_scalers
 from probot_lib.settings import ColumnSettings, Scaling
@@ -39,11 +39,7 @@ def scale(
 
 def _unusable(scalers: Scalers, rows: pd.DataFrame) -> dict[str, int]:
     values = as_matrix(rows[[target.name for target in scalers.targets]])
-    gaps = [
-        np.any([np.isnan(column), *(is_code(column, code) for code in target.sentinels)], axis=0)
-        for column, target in zip(values.T, scalers.targets, strict=True)
-    ]
-    blank = np.all(gaps, axis=0)
+    blank = np.isnan(blank_codes(values, [target.sentinels for target in scalers.targets])).all(1)
     counts = {
         "Every target is a gap or a code for 'no value'": blank.sum(),
         "A held-out row has a category never seen in training": (~scalers.encode(rows)[1] & ~blank).sum(),
